@@ -1,0 +1,1 @@
+"""The world: transcripts, settings files, prices on disk, and results."""

@@ -1,0 +1,1 @@
+"""One reader per kind of log. Each gives a `Trace`."""

@@ -1,0 +1,1 @@
+"""Replay coding-agent transcripts under other settings, and price the difference."""

@@ -1,0 +1,1 @@
+"""The model. Values in, values out: no files, clock or environment."""

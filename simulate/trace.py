@@ -1,0 +1,188 @@
+"""What an agent asked of the API, with no prompt or tool text.
+
+Recorded, synthetic and replayed runs are all a `Trace`, so they share one pricing rule and one
+summary. Times are milliseconds since the Unix epoch, and 0 where the log gives none.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ctxsim.simulate.columns import Flags, Floats, Ints, Labels, Table
+
+MAIN = "main"
+"""The agent type of a main conversation."""
+
+TOKEN_COLUMNS = (
+    "input_tokens",
+    "cache_read_tokens",
+    "cache_write_5m_tokens",
+    "cache_write_1h_tokens",
+    "output_tokens",
+)
+
+
+class Kind(IntEnum):
+    TURN = 0
+    SUMMARY = 1
+    """A compaction's summary call. With `Cause.NONE`, a call on the side that changed no context."""
+    PART = 2
+    """More usage of the turn that follows it, such as an advisor's. Not a request of its own."""
+
+
+class Cause(IntEnum):
+    """Why a conversation was compacted."""
+
+    NONE = 0
+    AUTO = 1
+    MANUAL = 2
+    IDLE = 3
+    """The client logs these as AUTO; replay tells them apart by the pause before them."""
+
+
+class Ending(IntEnum):
+    FINISHED = 0
+    THRASHED = 1
+    """The client stopped it, because the context refilled straight after three compactions."""
+    TOO_LONG = 2
+    """Its next prompt did not fit the model's context."""
+
+
+@dataclass(frozen=True, eq=False)
+class Requests(Table):
+    """One row per API call, grouped by conversation and in that conversation's own order.
+
+    Every compaction is one SUMMARY row, in its place. Where the client did not log that call, a
+    reader gives the row `is_estimated` and no tokens, and `estimates` fills them in.
+    """
+
+    conversation: Ints  # row of `Conversations`; never decreases
+    key: Ints  # a hash of the call's ids, the same in every copy and on every machine
+    kind: Ints  # a `Kind`
+    in_transcript: Flags  # logged as a response; if not, it counts under the summary_* totals
+    is_estimated: Flags
+    start_ms: Ints  # the request was sent
+    response_ms: Ints  # the response's first line
+    end_ms: Ints  # the response's last line; for a compaction, its boundary
+    after_prompt: Flags  # the user spoke since the previous turn
+    model: Labels  # as the log spells it
+    version: Labels  # of the client
+    input_tokens: Ints  # uncached
+    cache_read_tokens: Ints
+    cache_write_5m_tokens: Ints
+    cache_write_1h_tokens: Ints
+    output_tokens: Ints
+    output_is_stub: Flags  # the final count was never logged, so `output_tokens` is a floor
+    is_fast: Flags
+    is_us_only: Flags
+    is_batch: Flags
+    web_searches: Ints
+    miss_cause: Labels  # why the cache missed, where the API said
+    cause: Ints  # a `Cause`; NONE unless the row is a compaction
+    tokens_before: Ints  # compactions: the client's own count of the context it replaced
+    summary_bytes: Ints  # compactions: the size of the summary that was kept
+    kept_last_step: Flags  # compactions: the last step stayed verbatim
+    source: Labels  # the file
+    line: Ints  # in that file, from 1
+
+    @cached_property
+    def prompt_tokens(self) -> Ints:
+        written = self.cache_write_5m_tokens + self.cache_write_1h_tokens
+        return self.input_tokens + self.cache_read_tokens + written
+
+
+@dataclass(frozen=True, eq=False)
+class Conversations(Table):
+    """One row per context: a session's main conversation or one subagent."""
+
+    session: Labels
+    id: Labels  # unique within the session; a main conversation has the session's id
+    parent: Labels  # id of the conversation that spawned it, in the same session
+    continues_key: Ints  # forks: `Requests.key` of the last turn copied from the original, else 0
+    client: Labels  # "claude"
+    agent_type: Labels  # MAIN, the subagent's type, or "unknown"
+    project: Labels  # a short name: the last part of the working directory
+    directory: Labels  # the working directory
+    branch: Labels
+    label: Labels  # a person or team, given on export
+    workflow: Labels  # the workflow run it belongs to
+    effort: Labels
+    shape: Labels  # the client's hash of its tools and system prompt
+    prefix_share: Floats  # how much of the first prompt they are, by size; 0 if unknown
+    first_message_bytes: Ints  # what the user or parent wrote to open it
+    starts_midway: Flags  # its first logged turn already carries history that the trace lacks
+    ending: Ints  # an `Ending`
+    is_archived: Flags  # its files are gone, and it is known from the history store only
+
+    @cached_property
+    def is_main(self) -> Flags:
+        return self.agent_type.equals(MAIN)
+
+
+@dataclass(frozen=True, eq=False)
+class ToolResults(Table):
+    """One row per tool result, in the order of the turns that first sent them."""
+
+    request: Ints  # row of `Requests`
+    tool: Labels
+    size_bytes: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class ClientTotals(Table):
+    """What the client itself last said a session cost. A fork's includes what it was forked from."""
+
+    session: Labels
+    cost_usd: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Problems(Table):
+    """Input that could not be read. The cause never quotes the input."""
+
+    source: Labels
+    line: Ints  # from 1; 0 when the whole file was left out
+    cause: Labels
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    requests: Requests
+    conversations: Conversations
+    tool_results: ToolResults = field(default_factory=lambda: ToolResults.build(0))
+    client_totals: ClientTotals = field(default_factory=lambda: ClientTotals.build(0))
+    problems: Problems = field(default_factory=lambda: Problems.build(0))
+
+    @classmethod
+    def concat(cls, traces: Sequence[Self]) -> Self:
+        """Traces that share no conversation, one after another."""
+        requests, tool_results = [], []
+        first_request = first_conversation = 0
+        for trace in traces:
+            conversation = trace.requests.conversation + first_conversation
+            requests.append(replace(trace.requests, conversation=conversation))
+            request = trace.tool_results.request + first_request
+            tool_results.append(replace(trace.tool_results, request=request))
+            first_request += len(trace.requests)
+            first_conversation += len(trace.conversations)
+        return cls(
+            Requests.concat(requests),
+            Conversations.concat([trace.conversations for trace in traces]),
+            ToolResults.concat(tool_results),
+            ClientTotals.concat([trace.client_totals for trace in traces]),
+            Problems.concat([trace.problems for trace in traces]),
+        )
+
+    def keep(self, is_kept: Flags) -> Self:
+        """Only these requests. Conversations keep their rows, even if left empty."""
+        results = self.tool_results.take(is_kept[self.tool_results.request])
+        new_row = np.cumsum(is_kept) - 1
+        return replace(
+            self,
+            requests=self.requests.take(is_kept),
+            tool_results=replace(results, request=new_row[results.request]),
+        )

@@ -1,0 +1,54 @@
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """A scratch home, so that no test sees the transcripts or settings of whoever runs it."""
+    folder = tmp_path_factory.mktemp("home")
+    prefixes = ("CLAUDE", "ANTHROPIC", "CODEX", "COPILOT", "CTXSIM", "XDG_", "GITHUB_")
+    for name in list(os.environ):
+        if name.startswith((*prefixes, "DISABLE_", "ENABLE_", "FORCE_", "DO_NOT_TRACK")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("USERPROFILE", str(folder))
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(folder / ".claude"))
+    monkeypatch.setenv("COLUMNS", "80")
+    return folder
+
+
+def unpack(name, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(name)
+    with tarfile.open(ROOT / "fixtures" / f"{name}.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cases(tmp_path_factory):
+    """Small transcripts with known totals: <case>/projects and <case>/expected.json."""
+    return unpack("cases", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def recordings(tmp_path_factory):
+    """The real client against a scripted API: <workload>/<setting>/."""
+    return unpack("recordings", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def public_logs():
+    """Other people's published logs, which are not part of this repository."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public logs are not beside this checkout")
+    return folder
