@@ -15,7 +15,7 @@ class Model:
     id: str
     context_tokens: int = LONG_CONTEXT_TOKENS
     extended_context_tokens: int = 0
-    """The context with the `[1m]` suffix, where that makes a difference."""
+    """The context with the `[1m]` suffix, where that makes a difference; in Codex, its maximum."""
     max_output_tokens: int = 32_000
     min_cacheable_tokens: int = 1_024
     tokenizer_factor: float = 1.0
@@ -29,6 +29,8 @@ class Model:
 def canonical_id(spelling: str) -> str:
     """One id for every spelling: dated, `[1m]`, Bedrock, Vertex or a gateway's."""
     name = spelling.strip().lower().removesuffix("[1m]")
+    if dated_gpt := re.fullmatch(r"(?:openai[/.])?(gpt-.+?)(-\d{4}-?\d\d-?\d\d)?", name):
+        return dated_gpt[1]
     if "claude-" not in name:
         return name
     name = name[name.rindex("claude-") :]
