@@ -184,9 +184,18 @@ class ClientConfig:
         if agent_type == MAIN:
             found = self._variable(controls.MODEL_VARIABLE) + self._setting(controls.MODEL_SETTING)
         else:
-            found = self._variable(controls.SUBAGENT_MODEL)
-            found += self._agent_field(controls.AGENT_MODEL, agent_type)
+            own = self._agent_field(controls.AGENT_MODEL, agent_type)
+            general = self._variable(controls.SUBAGENT_MODEL)
+            forced = self._switch(controls.FORCE_SUBAGENT_MODEL, INHERIT)
+            found = (general or forced) + own if forced else own + general
         return _first(_meaning(c, self._pinned(c.value)) for c in found if c.value)
+
+    def subagent_model(self, agent_type: str, parent_model: str) -> str:
+        """The parent's model, if the agent names none, `inherit` or the parent's own family."""
+        choice = self.model(agent_type)
+        name = choice.value if choice else INHERIT
+        parents_family = (f for f in controls.FAMILIES if f in self.model_id(parent_model))
+        return parent_model if name.lower() in (INHERIT, *parents_family) else name
 
     def model_id(self, spelling: str) -> str:
         """The canonical id that an alias or any other spelling stands for."""
@@ -203,9 +212,9 @@ class ClientConfig:
         for file in self.loaded_files:
             for name, entry in file.entries("env").items():
                 text = entry.raw if isinstance(entry.raw, str) else json.dumps(entry.raw)
-                found.setdefault(name, []).append(Entry(name, entry.source, text))
+                found.setdefault(name, []).append(Entry(name, entry.source, text.strip()))
         for name, text in self.env.items():
-            found.setdefault(name, []).append(Entry(name, name, text))
+            found.setdefault(name, []).append(Entry(name, name, text.strip()))
         return found
 
     def entries(self, control: Control[Any]) -> list[Entry]:
@@ -243,6 +252,8 @@ class ClientConfig:
         return [table[name] for table in tables if name in table]
 
     def _pinned(self, spelling: str) -> str:
+        if spelling.lower() == INHERIT:
+            return INHERIT
         pin = controls.ALIAS_PINS.get(canonical_id(spelling))
         pinned = _first(self._variable(pin)) if pin else None
         if not (pinned and pinned.value):

@@ -74,7 +74,11 @@ def _model_window(value: object) -> WindowSize | None:
 
 
 def _agent_window(value: object) -> int | None:
-    return _window_number(float(read_size(value) or 0) if isinstance(value, str) else value)
+    if not isinstance(value, str):
+        return _window_number(value)
+    # Frontmatter is read like the variable, except that `0.1M`, `100 k` and `100000.5` fail.
+    is_refused = re.fullmatch(r"[\d.]+ ?[mM]|[\d.]+ [kK]|\d+\.0*[1-9]\d{0,20}", value[:50].strip())
+    return None if is_refused else _window_number(read_count(value))
 
 
 _WHOLE = f"a whole number of at least {MIN_WINDOW_TOKENS}"
@@ -83,6 +87,7 @@ RAISED_SIZE = Form(_raised_count, SIZE.expected)
 SWITCH = Form(_switch, "1 or 0")
 ANY_TEXT = Form(bool, "any text")
 TTL = Form(lambda v: TTL_SECONDS.get(v) if isinstance(v, str) else None, "exactly 5m or 1h")
+OBJECT = Form(lambda v: v if isinstance(v, dict) else None, "an object of names and values")
 BOOLEAN = Form(lambda v: v if isinstance(v, bool) else None, "true or false, without quotes")
 MODEL_NAME = Form(lambda v: v.strip() if isinstance(v, str) else None, "a model's id or alias")
 
@@ -99,6 +104,8 @@ def _variable(name: str, form: Form[T]) -> Control[T]:
     return _control(Place.VARIABLE, name, form)
 
 
+ENV_BLOCK = _control(Place.SETTING, "env", OBJECT, voids_file=True)
+
 WINDOW_VARIABLE = _variable("CLAUDE_CODE_AUTO_COMPACT_WINDOW", RAISED_SIZE)
 WINDOW_SETTING = _control(
     Place.SETTING, "autoCompactWindow", Form(_window_number, f"{_WHOLE}, without quotes")
@@ -109,6 +116,7 @@ MODEL_WINDOW = _control(
     Form(_model_window, f'{_WHOLE}, without quotes, or "auto"'),
 )
 AGENT_WINDOW = _control(Place.AGENT, "autoCompactWindow", Form(_agent_window, _WHOLE))
+WINDOWS: tuple[Control[Any], ...] = (WINDOW_VARIABLE, WINDOW_SETTING, MODEL_WINDOW, AGENT_WINDOW)
 PERCENT = _variable("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", Form(_percent, "a number from 1 to 100"))
 
 AUTO_COMPACT = _control(Place.SETTING, "autoCompactEnabled", BOOLEAN, voids_file=True)
@@ -141,5 +149,6 @@ NO_CACHING_FOR = {f: _variable(f"DISABLE_PROMPT_CACHING_{f.upper()}", SWITCH) fo
 MODEL_VARIABLE = _variable("ANTHROPIC_MODEL", MODEL_NAME)
 MODEL_SETTING = _control(Place.SETTING, "model", MODEL_NAME, voids_file=True)
 SUBAGENT_MODEL = _variable("CLAUDE_CODE_SUBAGENT_MODEL", MODEL_NAME)
+FORCE_SUBAGENT_MODEL = _variable("CLAUDE_CODE_SUBAGENT_MODEL_FORCE", SWITCH)
 AGENT_MODEL = _control(Place.AGENT, "model", MODEL_NAME)
 ALIAS_PINS = {f: _variable(f"ANTHROPIC_DEFAULT_{f.upper()}_MODEL", MODEL_NAME) for f in FAMILIES}

@@ -62,8 +62,8 @@ def window_in_force(
         window = min(default_window, context)
     else:
         window = context
-    if agent_window:
-        window, has_trigger = min(window, agent_window), True
+    if agent_window and agent_window < window:
+        window, has_trigger = agent_window, True
 
     output_reserve = reserve_tokens(model, version, max_output_tokens) - COMPACT_BUFFER_TOKENS
     effective = window - output_reserve

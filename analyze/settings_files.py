@@ -1,0 +1,289 @@
+"""Claude Code's settings files and agent definitions, read as the client reads them."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ctxsim.simulate.claude import controls
+from ctxsim.simulate.claude.config import AgentDefinition, ClientConfig, SettingsFile
+from ctxsim.simulate.errors import InputError
+
+MAX_JSON_BYTES = 100_000_000  # .claude.json grows with use
+MAX_AGENT_BYTES = 2_000_000
+MANAGED_DIR = Path(
+    {
+        "darwin": "/Library/Application Support/ClaudeCode",
+        "win32": r"C:\Program Files\ClaudeCode",
+    }.get(sys.platform, "/etc/claude-code")
+)
+
+_JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[{}\n]')
+_FRONTMATTER = re.compile(r"---[ \t]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
+_UNQUOTED_FIELD = re.compile(r"^([A-Za-z_-]+:)[ \t]+(.+)$", re.MULTILINE)
+_DEEPEST_KEY = 3  # modelSettings.<model>.autoCompactWindow
+
+
+class UnreadableFile(InputError):
+    def __init__(self, place: str, cause: str) -> None:
+        super().__init__(f"{place}: {cause}")
+        self.place, self.cause = place, cause
+
+
+def read_settings(path_or_inline_json: str | Path) -> SettingsFile:
+    """What the client's `--settings` takes."""
+    return _settings(*_json_source(path_or_inline_json, "--settings"))
+
+
+def read_agents(path: str | Path) -> dict[str, AgentDefinition]:
+    """One agent's Markdown file, a folder of them, or the JSON of the client's `--agents`."""
+    if not _is_inline(path):
+        path = Path(path).expanduser()
+        if path.is_dir():
+            return _by_type(a for file in _agent_files(path) if (a := _agent(file, str(file))))
+        if path.suffix.lower() != ".json":
+            agent = _agent(path, str(path))
+            if agent is None:
+                raise UnreadableFile(f"{path}:1", "no frontmatter, so it defines no agent.")
+            return _by_type([agent])
+    return _json_agents(*_json_source(path, "--agents"))
+
+
+def parse_env(assignments: Iterable[str]) -> dict[str, str]:
+    """`NAME=VALUE` texts. The last value of a name wins."""
+    env = {}
+    for number, assignment in enumerate(assignments, 1):
+        name, equals, value = assignment.partition("=")
+        if not (equals and name.strip().isidentifier()):
+            # Not quoted, because it may be a secret.
+            raise InputError(f"Variable {number} of --env is not of the form NAME=VALUE.")
+        env[name.strip()] = value
+    return env
+
+
+def discover(
+    home: Path,
+    project_dir: Path,
+    environ: Mapping[str, str],
+    managed_dir: Path = MANAGED_DIR,
+    resolve_alias: Callable[[str], str] = str,
+) -> ClientConfig:
+    """What a client started in `project_dir` would load. Files it would drop become findings."""
+    home, project_dir = home.absolute(), project_dir.absolute()
+    moved_dir = environ.get("CLAUDE_CONFIG_DIR")
+    user_dir = Path(moved_dir).absolute() if moved_dir else home / ".claude"
+    files: list[SettingsFile] = []
+    agents: list[AgentDefinition | None] = []
+    unreadable: list[tuple[str, str]] = []
+
+    def name_of(path: Path) -> str:
+        if path.is_relative_to(project_dir / ".claude"):
+            return str(path.relative_to(project_dir))
+        return str("~" / path.relative_to(home) if path.is_relative_to(home) else path)
+
+    for path in _settings_paths(managed_dir, project_dir, user_dir):
+        with _noting(unreadable):
+            files.append(_settings(name_of(path), _json_text(path, name_of(path))))
+    for path in (user_dir if moved_dir else home).glob(".claude.json"):
+        with _noting(unreadable):
+            files.append(_from_state_file(name_of(path), _json_text(path, name_of(path))))
+    for path in _agent_paths(managed_dir, project_dir, user_dir):
+        with _noting(unreadable):
+            agents.append(_agent(path, name_of(path)))
+    return ClientConfig(
+        files=tuple(files),
+        env=dict(environ),
+        agents=_by_type(agent for agent in agents if agent),
+        resolve_alias=resolve_alias,
+        unreadable=tuple(unreadable),
+    )
+
+
+def _settings_paths(managed_dir: Path, project_dir: Path, user_dir: Path) -> list[Path]:
+    """Highest first."""
+    paths = [
+        *sorted(managed_dir.glob("managed-settings.d/[!.]*.json"), reverse=True),
+        *managed_dir.glob("managed-settings.json"),
+        *project_dir.glob(".claude/settings.local.json"),
+        *project_dir.glob(".claude/settings.json"),
+        *user_dir.glob("settings.json"),
+    ]
+    return list(dict.fromkeys(paths))
+
+
+def _agent_paths(managed_dir: Path, project_dir: Path, user_dir: Path) -> list[Path]:
+    """Highest first. The client looks in each folder up to the root of the repository."""
+    upward = [project_dir, *project_dir.parents]
+    root = next((n for n, folder in enumerate(upward) if any(folder.glob(".git"))), 0)
+    scopes = [*(folder / ".claude" for folder in (managed_dir, *upward[: root + 1])), user_dir]
+    return list(dict.fromkeys(path for scope in scopes for path in _agent_files(scope / "agents")))
+
+
+def _agent_files(folder: Path) -> list[Path]:
+    """Highest first. A linked folder is followed one step, which `rglob` alone would not do."""
+    paths = {*folder.glob("*.md"), *(p for sub in folder.glob("*/") for p in sub.rglob("*.md"))}
+    return sorted((path for path in paths if path.is_file()), reverse=True)
+
+
+@contextmanager
+def _noting(unreadable: list[tuple[str, str]]) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableFile as error:
+        unreadable.append((error.place, error.cause))
+
+
+def _read(path: Path, name: str, max_bytes: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise UnreadableFile(name, f"{error.strerror}.") from None
+    if len(data) > max_bytes:
+        raise UnreadableFile(name, f"over {max_bytes:,} bytes, too large to be settings.")
+    return data
+
+
+def _is_inline(source: str | Path) -> bool:
+    return isinstance(source, str) and source.lstrip().startswith("{")
+
+
+def _json_source(source: str | Path, flag: str) -> tuple[str, str]:
+    """The name and the text of a file, or of JSON given in its place."""
+    if _is_inline(source):
+        return flag, str(source)
+    return str(source), _json_text(Path(source).expanduser(), str(source))
+
+
+def _json_text(path: Path, name: str) -> str:
+    data = _read(path, name, MAX_JSON_BYTES)
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def _settings(name: str, text: str) -> SettingsFile:
+    consequence = "Claude Code loads nothing from it."
+    try:
+        values = json.loads(text) if text.strip() else {}
+    except json.JSONDecodeError as error:
+        raise UnreadableFile(
+            f"{name}:{error.lineno}",
+            f"not valid JSON at column {error.colno} ({error.msg}). {consequence} "
+            "Comments and trailing commas are not allowed.",
+        ) from None
+    except (ValueError, RecursionError):
+        raise UnreadableFile(name, "holds a number too long or nesting too deep.") from None
+    if not isinstance(values, dict):
+        raise UnreadableFile(f"{name}:1", f"not a JSON object, {{...}}. {consequence}")
+    return SettingsFile(name, values, _json_lines(text))
+
+
+def _from_state_file(name: str, text: str) -> SettingsFile:
+    """The two settings that the client also takes from `.claude.json`, under all other files."""
+    file = _settings(name, text)
+    keys = (controls.AUTO_COMPACT.name, controls.ENV_BLOCK.name)
+    return replace(file, values={key: file.values[key] for key in keys if key in file.values})
+
+
+def _json_lines(text: str) -> dict[str, int]:
+    """The line of each key in valid JSON, by dotted path."""
+    lines: dict[str, int] = {}
+    path: list[str] = []
+    line = 1
+    for token in _JSON_TOKEN.finditer(text):
+        if token[0] == "{":
+            path.append("")
+        elif token[0] == "}":
+            path.pop()
+        elif token[2] and len(path) <= _DEEPEST_KEY:
+            path[-1] = json.loads(token[1])
+            lines[".".join(path)] = line
+        line += token[0].count("\n")
+    return lines
+
+
+def _json_agents(name: str, text: str) -> dict[str, AgentDefinition]:
+    file = _settings(name, text)
+    agents = {}
+    for agent_type, entry in file.entries().items():
+        if not isinstance(entry.raw, dict):
+            raise UnreadableFile(entry.source, 'expected agents, as in {"doc-reader": {...}}.')
+        window = file.entries(agent_type).get(controls.AGENT_WINDOW.name)
+        form = controls.WINDOW_SETTING.form  # stricter here than in frontmatter
+        if window and form.read(window.raw) is None:
+            raise UnreadableFile(
+                window.source,
+                f"autoCompactWindow must be {form.expected}, or Claude Code refuses to start.",
+            )
+        own_keys = (key for key in file.lines if key.startswith(f"{agent_type}."))
+        lines = {key.removeprefix(f"{agent_type}."): file.lines[key] for key in own_keys}
+        agents[agent_type] = AgentDefinition(agent_type, name, entry.raw, lines)
+    return agents
+
+
+def _agent(path: Path, name: str) -> AgentDefinition | None:
+    """None for Markdown that does not try to define an agent, such as a README."""
+    data = _read(path, name, MAX_AGENT_BYTES)
+    text = data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    frontmatter = _FRONTMATTER.match(text)
+    if frontmatter is None:
+        if re.match(r"[\s\ufffd]*---\s+[\w-]+:", text.replace("\0", "")):
+            raise _not_loaded(name, 1, "frontmatter must be UTF-8, from --- on line 1 to ---")
+        return None
+    values, lines = _fields(frontmatter[1].expandtabs(2), name)
+    for key in ("name", "description"):
+        if not (isinstance(values.get(key), str) and values[key]):
+            raise _not_loaded(name, lines.get(key, 1), f"the frontmatter gives no {key}")
+    return AgentDefinition(values["name"], name, values, lines)
+
+
+def _not_loaded(name: str, line: int, cause: str) -> UnreadableFile:
+    return UnreadableFile(f"{name}:{line}", f"{cause}. Claude Code does not load this agent.")
+
+
+def _fields(frontmatter: str, name: str) -> tuple[dict[str, Any], dict[str, int]]:
+    """Values and their lines. Like the client, it has a second try at what is not strict YAML."""
+    import yaml
+
+    for text in (frontmatter, _repaired(frontmatter)):
+        try:
+            # Every value stays text, since PyYAML's types are not those of the client's YAML 1.2.
+            loader = yaml.BaseLoader(f"\n{text}")
+            node = loader.get_single_node()
+            if not isinstance(node, yaml.MappingNode):
+                return {}, {}
+            return loader.construct_document(node), dict(_yaml_lines(node))
+        except (yaml.YAMLError, RecursionError) as error:
+            mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
+    raise _not_loaded(name, mark.line + 1 if mark else 1, "the frontmatter is not valid YAML")
+
+
+def _repaired(frontmatter: str) -> str:
+    """With quotes around top-level values that would upset YAML."""
+
+    def quoted(field: re.Match[str]) -> str:
+        key, value = field[1], field[2].rstrip()
+        is_quoted = value[:1] in "\"'" and value[:1] == value[-1:]
+        is_upsetting = re.search(r"[{}\[\]*&#!|>%@`]|: ", value)
+        return f"{key} {json.dumps(value)}" if is_upsetting and not is_quoted else field[0]
+
+    return _UNQUOTED_FIELD.sub(quoted, frontmatter)
+
+
+def _yaml_lines(mapping: Any, prefix: str = "") -> Iterator[tuple[str, int]]:
+    for key, value in mapping.value:
+        yield f"{prefix}{key.value}", key.start_mark.line + 1
+        if value.id == "mapping" and not prefix:
+            yield from _yaml_lines(value, f"{key.value}.")
+
+
+def _by_type(highest_first: Iterable[AgentDefinition]) -> dict[str, AgentDefinition]:
+    agents: dict[str, AgentDefinition] = {}
+    for agent in highest_first:
+        winner = agents.setdefault(agent.agent_type, agent)
+        if winner is not agent:
+            agents[agent.agent_type] = replace(winner, beaten=(*winner.beaten, agent.name))
+    return dict(sorted(agents.items()))
