@@ -1,16 +1,251 @@
-"""The built-in price table, and the files in which users add to it."""
+"""The built-in price table, and the files in which users add to it (docs/prices.md)."""
 
-from collections.abc import Sequence
+import json
+import re
+import tomllib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import date
 from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
 import msgspec
+from msgspec import Meta, Struct
 
-from ctxsim.simulate.prices import PriceBook
+from ctxsim.simulate.errors import InputError, unknown_name
+from ctxsim.simulate.models import canonical_id, plain_id
+from ctxsim.simulate.prices import COPILOT, Card, PriceBook, Rates, Tier
 
 BUILT_IN = Path(__file__).parent / "data" / "prices.json"
+MAX_FILE_CHARACTERS = 1_000_000
+
+_CLIENTS_OWN_SPELLING = re.compile(r"(([a-z-]+\.)?anthropic\.)?claude-[^./]+")
+
+_Shape = TypeVar("_Shape", bound=Struct)
+# The bounds of Claude Code's own setting.
+_Rate = Annotated[float, Meta(ge=0, le=10_000)]
+_Factor = Annotated[float, Meta(gt=0, le=10)]
+_Tokens = Annotated[int, Meta(gt=0, le=10**9)]
+
+
+class _FiveRates(Struct):
+    input: _Rate
+    cache_read: _Rate
+    cache_write_5m: _Rate
+    cache_write_1h: _Rate
+    output: _Rate
+
+    def rates(self) -> Rates:
+        writes = self.cache_write_5m, self.cache_write_1h
+        return Rates(self.input, self.cache_read, *writes, self.output)
+
+
+class _Long(_FiveRates):
+    above_prompt_tokens: _Tokens
+
+    def tier(self) -> Tier:
+        return Tier(self.above_prompt_tokens, self.rates())
+
+
+class _Entry(_FiveRates):
+    starts_on: date | None = None
+    long: dict[str, Any] | bool | None = None
+    fast_multiplier: _Factor | None = None
+    us_multiplier: _Factor | None = None
+    batch_multiplier: _Factor | None = None
+    web_search_usd: _Rate | None = None
+    context_tokens: _Tokens | None = None
+    tokenizer_factor: _Factor | None = None
+
+    def given(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+
+class _PriceFile(Struct):
+    models: dict[str, Any] = {}
+    multiplier: _Factor = 1.0
+
+
+class _Override(_FiveRates):
+    long_prompt: dict[str, Any] | None = None
+
+
+class _ModelPricing(Struct):
+    overrides: dict[str, Any] = {}
+    multiplier: _Factor = 1.0
 
 
 def load_prices(extra: Sequence[Path] = ()) -> PriceBook:
-    if extra:
-        raise NotImplementedError("price files")
-    return msgspec.json.decode(BUILT_IN.read_bytes(), type=PriceBook)
+    """The built-in table, with each of the user's files laid over it in turn."""
+    book = msgspec.json.decode(BUILT_IN.read_bytes(), type=PriceBook)
+    for path in extra:
+        document = _read(path)
+        try:
+            book = _with_document(book, document, path.name)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+    return book
+
+
+def _read(path: Path) -> Any:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_CHARACTERS + 1)
+        if len(text) > MAX_FILE_CHARACTERS:
+            raise ValueError("it is over 1 MB")
+        return json.loads(text) if text.lstrip().startswith("{") else tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read this price file: {error.strerror}.") from None
+    except UnicodeError:
+        raise InputError(f"{path}: a price file must be saved as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not a TOML or JSON price file: {error}.") from None
+
+
+def _with_document(book: PriceBook, document: dict[str, Any], source: str) -> PriceBook:
+    if "modelPricing" in document:
+        return _with_model_pricing(book, document["modelPricing"], source)
+    if "overrides" in document:
+        return _with_model_pricing(book, document, source)
+    if not {"models", "multiplier"} & set(map(_letters, document)):
+        raise InputError("found no prices. Expected `models`, `multiplier` or `modelPricing`.")
+    file = _convert(document, _PriceFile, "top level")
+    for model_id, place, entry in _entries(book, file.models):
+        book = _with_entry(book, model_id, entry, place, source)
+    return replace(book, cards=[_scaled(card, file.multiplier, source) for card in book.cards])
+
+
+def _convert(
+    table: Any, shape: type[_Shape], place: str, spell: Callable[[str], str] = str
+) -> _Shape:
+    """A misspelt key must not pass for one that was left out. Errors `spell` keys as files do."""
+    if not isinstance(table, dict):
+        raise InputError(f"{place}: expected a table of keys and values.")
+    names = {_letters(name): name for name in shape.__struct_fields__}
+    values = {}
+    for key, value in table.items():
+        name = names.get(_letters(key))
+        if name is None:
+            raise InputError(f"{place}: {unknown_name('key', key, map(spell, names.values()))}")
+        if name in values:
+            raise InputError(f"{place}: `{spell(name)}` is given twice.")
+        values[name] = value.strip() if isinstance(value, str) else value
+    try:
+        return msgspec.convert(values, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{place}: {spell(str(error).replace('`$.', '`'))}.") from None
+
+
+def _letters(key: str) -> str:
+    return re.sub(r"[\s_-]", "", key).lower()
+
+
+def _camel_case(text: str) -> str:
+    return re.sub(r"_(\w)", lambda match: match[1].upper(), text)
+
+
+def _entries(book: PriceBook, models: dict[str, Any]) -> Iterator[tuple[str, str, _Entry]]:
+    """Each entry with its model and its place in the file, oldest first."""
+    found: dict[tuple[date, str], tuple[str, _Entry]] = {}
+    for name, tables in models.items():
+        model_id, place = canonical_id(name), f"models.{name!r}"
+        if model_id in book.aliases:
+            raise InputError(f"{place}: this is an alias. Use an id: {book.aliases[model_id]}.")
+        for table in tables if isinstance(tables, list) else [tables]:
+            if isinstance(table, dict) and all(isinstance(v, dict) for v in table.values() or [0]):
+                raise InputError(f'{place}: no rates. Quote an id with a dot: [models."gpt-5.5"].')
+            entry = _convert(table, _Entry, place)
+            key = (entry.starts_on or date.min, model_id)
+            if key in found:
+                raise InputError(f"{place}: same model and `starts_on` as {found[key][0]}.")
+            found[key] = place, entry
+    for key in sorted(found):
+        yield key[1], *found[key]
+
+
+def _with_entry(
+    book: PriceBook, model_id: str, entry: _Entry, place: str, source: str
+) -> PriceBook:
+    """From its first day on, the entry replaces every provider's rates for the model."""
+    history = sorted((c for c in book.cards if c.model == model_id), key=lambda c: c.first_day)
+    latest = list({card.provider: card for card in history}.values())
+    threshold = book.long_context_above_tokens(model_id)
+    if entry.long is None and threshold:
+        raise InputError(
+            f"{place}: this model costs more above {threshold:,} prompt tokens."
+            " Give those rates under `long`, or set `long = false` for flat rates."
+        )
+    long = None if entry.long in (None, False) else _convert(entry.long, _Long, f"{place}.long")
+    terms = entry.given("fast_multiplier", "us_multiplier", "batch_multiplier", "web_search_usd")
+    terms |= {"rates": entry.rates(), "long": long and long.tier(), "source": source}
+    added = [
+        replace(card, starts_on=entry.starts_on, **terms)
+        for card in latest or [_new_card(book, model_id)]
+    ]
+    kept = [c for c in book.cards if c.model != model_id or c.first_day < added[0].first_day]
+    model = book.model(model_id)
+    if not history and model_id.startswith("claude-"):
+        default = book.model(book.aliases["default"])
+        model = replace(model, tokenizer_factor=default.tokenizer_factor)
+    model = replace(model, **entry.given("context_tokens", "tokenizer_factor"))
+    others = [other for other in book.models if other.id != model_id]
+    return replace(book, models=[*others, model], cards=[*kept, *added])
+
+
+def _new_card(book: PriceBook, model_id: str) -> Card:
+    """A Claude model newer than the table is taken to share the default model's terms."""
+    if model_id.startswith("claude-"):
+        return replace(_default_card(book), model=model_id, fast_multiplier=None)
+    return Card(model_id, "custom", Rates(0, 0, 0, 0, 0), source="")
+
+
+def _default_card(book: PriceBook) -> Card:
+    return book.history(book.aliases["default"])[-1]
+
+
+def _with_model_pricing(book: PriceBook, setting: Any, source: str) -> PriceBook:
+    """Claude Code's setting, which says nothing of what other clients pay."""
+    pricing = _convert(setting, _ModelPricing, "modelPricing")
+    overrides: dict[str, Card] = {}
+    for name, table in pricing.overrides.items():
+        place = f"modelPricing.overrides.{name!r}"
+        card = _override_card(book, name, table, place, source)
+        if overrides.setdefault(card.model, card) != card:
+            raise InputError(f"{place}: another key gives {card.model} different rates.")
+    kept = [c for c in book.cards if c.provider == COPILOT or c.model not in overrides]
+    cards = [
+        card if card.provider in (COPILOT, "openai") else _scaled(card, pricing.multiplier, source)
+        for card in [*kept, *overrides.values()]
+    ]
+    return replace(book, cards=cards)
+
+
+def _override_card(book: PriceBook, name: str, table: Any, place: str, source: str) -> Card:
+    """Charged exactly as written: no surcharge, and no tier but its own."""
+    if isinstance(table, dict) and "cacheWrite" in table:
+        table = dict.fromkeys(("cacheWrite5m", "cacheWrite1h"), table["cacheWrite"]) | table
+        del table["cacheWrite"]
+    row = _convert(table, _Override, place, _camel_case)
+    long = None
+    if row.long_prompt is not None:
+        long = _convert(row.long_prompt, _Long, f"{place}.longPrompt", _camel_case).tier()
+    covers_every_spelling = _CLIENTS_OWN_SPELLING.fullmatch(plain_id(name))
+    return Card(
+        model=canonical_id(name) if covers_every_spelling else plain_id(name),
+        provider="anthropic",
+        rates=row.rates(),
+        source=source,
+        long=long,
+        fast_multiplier=1.0,
+        web_search_usd=_default_card(book).web_search_usd,
+    )
+
+
+def _scaled(card: Card, factor: float, source: str) -> Card:
+    if factor == 1:
+        return card
+    return replace(
+        card.times(factor),
+        web_search_usd=card.web_search_usd * factor,
+        source=f"{card.source}, x{factor:g} by {source}",
+    )

@@ -115,10 +115,10 @@ def rates_of(prices: Any, is_long: bool) -> Rates:
 
 
 def multiplier(offer: Card, base: Card) -> float:
-    """Fails if one factor does not give all five rates."""
-    factor = round(offer.rates.input / base.rates.input, 6)
+    """Fails unless one factor gives all five rates."""
+    factor = round(offer.rates.input / base.rates.input, 12)
     for listed, ours in zip(astuple(offer.rates), astuple(base.rates.times(factor)), strict=True):
-        if not isclose(listed, ours, rel_tol=0.001):
+        if not isclose(listed, ours):
             raise ValueError(f"{offer.model}: {offer.rates} is no multiple of {base.rates}")
     return factor
 

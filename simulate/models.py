@@ -25,10 +25,15 @@ class Model:
     is_known: bool = True
 
 
+def plain_id(spelling: str) -> str:
+    """The id as it is sent, in lower case."""
+    return spelling.strip().lower().removesuffix("[1m]")
+
+
 @lru_cache(maxsize=4096)
 def canonical_id(spelling: str) -> str:
     """One id for every spelling: dated, `[1m]`, Bedrock, Vertex or a gateway's."""
-    name = spelling.strip().lower().removesuffix("[1m]")
+    name = plain_id(spelling)
     if dated_gpt := re.fullmatch(r"(?:openai[/.])?(gpt-.+?)(-\d{4}-?\d\d-?\d\d)?", name):
         return dated_gpt[1]
     if "claude-" not in name:

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, replace
 from datetime import date
 from functools import cached_property
+from itertools import product
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 from ctxsim.simulate.columns import Flags, Floats, Ints, Labels, Rows, Table
-from ctxsim.simulate.models import Model, canonical_id
+from ctxsim.simulate.models import Model, canonical_id, plain_id
 from ctxsim.simulate.trace import TOKEN_COLUMNS, Requests
 
 COPILOT = "github-copilot"
@@ -103,10 +104,9 @@ class PriceBook:
         return sorted({card.model for card in self.cards})
 
     def history(self, spelling: str, client: str = "claude") -> Sequence[Card]:
-        """Oldest first. For a model that Copilot has no rate for, its maker's."""
-        model_id = canonical_id(spelling)
-        resold = self._histories.get((model_id, client == "copilot"))
-        return resold or self._histories.get((model_id, False), ())
+        """Oldest first. Copilot falls back on the maker's, and one spelling on the model's."""
+        keys = product((client == "copilot", False), (plain_id(spelling), canonical_id(spelling)))
+        return next((self._histories[key] for key in keys if key in self._histories), ())
 
     def long_context_above_tokens(self, spelling: str, client: str = "claude") -> int | None:
         """The threshold at the latest prices."""
@@ -130,10 +130,10 @@ class PriceBook:
         return {model.id: model for model in self.models}
 
     @cached_property
-    def _histories(self) -> dict[tuple[str, bool], list[Card]]:
-        histories: dict[tuple[str, bool], list[Card]] = {}
+    def _histories(self) -> dict[tuple[bool, str], list[Card]]:
+        histories: dict[tuple[bool, str], list[Card]] = {}
         for card in sorted(self.cards, key=lambda card: card.first_day):
-            histories.setdefault((card.model, card.provider == COPILOT), []).append(card)
+            histories.setdefault((card.provider == COPILOT, card.model), []).append(card)
         return histories
 
 
