@@ -1,1 +1,94 @@
 """One reader per kind of log. Each gives a `Trace`."""
+
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, cast
+
+from ctxsim.simulate.errors import InputError
+
+if TYPE_CHECKING:
+    from ctxsim.analyze.readers.files import Unread
+    from ctxsim.simulate.trace import Trace
+
+_CLIENTS = ("claude",)
+"""Modules of this package. The first to claim a file reads it; the last gets any other PATH."""
+
+
+class Reader(Protocol):
+    def default_folders(self, environ: Mapping[str, str]) -> list[Path]:
+        """Where the client would keep its logs, whether or not they exist."""
+
+    def companions(self, path: Path) -> list[Path]:
+        """The files and folders that come with a PATH."""
+
+    def claims(self, file: Path) -> bool: ...
+
+    def read(self, files: Sequence[Path]) -> "Trace | None":
+        """None if the files hold neither a record of this client nor a problem."""
+
+
+def default_folders(environ: Mapping[str, str]) -> list[Path]:
+    """The folders that hold the user's own transcripts."""
+    wanted = [folder for reader in _readers() for folder in reader.default_folders(environ)]
+    found = [folder for folder in wanted if folder.is_dir()]
+    if not found:
+        raise _nothing_in(wanted, "Give a PATH, or set CLAUDE_CONFIG_DIR.")
+    return found
+
+
+def read_transcripts(paths: Sequence[Path]) -> "Trace":
+    """Every request logged in these files and folders, each once."""
+    from ctxsim.simulate.trace import Trace
+
+    files_of, unread = files_by_reader(paths)
+    traces = [trace for reader, files in files_of if (trace := reader.read(files)) is not None]
+    if unread:
+        traces.append(_only_problems(unread))
+    if not traces:
+        raise _nothing_in(paths, "Transcripts are *.jsonl files, usually in ~/.claude/projects.")
+    trace = traces[0] if len(traces) == 1 else Trace.concat(traces)
+    if len(trace.problems) and not len(trace.requests):
+        raise _nothing_in(paths, _first_problem(trace))
+    return trace
+
+
+def files_by_reader(
+    paths: Sequence[Path],
+) -> "tuple[list[tuple[Reader, list[Path]]], list[Unread]]":
+    """Each reader with the files that it should read, and what could not be looked at."""
+    from ctxsim.analyze.readers.files import find_files, require_paths
+
+    require_paths(paths)
+    readers, named = _readers(), set(paths)
+
+    def reader_of(file: Path) -> Reader | None:
+        fallback = readers[-1] if file in named else None
+        return next((reader for reader in readers if reader.claims(file)), fallback)
+
+    companions = [more for path in paths for reader in readers for more in reader.companions(path)]
+    files, unread = find_files([*paths, *companions], lambda file: reader_of(file) is not None)
+    return [(r, [file for file in files if reader_of(file) is r]) for r in readers], unread
+
+
+def _readers() -> list[Reader]:
+    return [cast(Reader, import_module(f"{__name__}.{client}")) for client in _CLIENTS]
+
+
+def _only_problems(unread: "Sequence[Unread]") -> "Trace":
+    from ctxsim.simulate.trace import Conversations, Problems, Requests, Trace
+
+    sources, causes = zip(*unread, strict=True)
+    problems = Problems.build(len(unread), source=sources, cause=causes)
+    return Trace(Requests.build(0), Conversations.build(0), problems=problems)
+
+
+def _first_problem(trace: "Trace") -> str:
+    problems = trace.problems
+    line = f":{problems.line[0]}" if problems.line[0] else ""
+    more = f" (and {len(problems) - 1:,} more)" if len(problems) > 1 else ""
+    return f"{problems.source.at(0)}{line}: {problems.cause.at(0)}{more}."
+
+
+def _nothing_in(places: Sequence[Path], advice: str) -> InputError:
+    return InputError(f"No transcripts found in {', '.join(map(str, places))}. {advice}")

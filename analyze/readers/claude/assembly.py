@@ -1,0 +1,197 @@
+"""Stage 2: all scans into one `Trace`. The result does not depend on their order."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from ctxsim.analyze.readers.claude.conversations import Placed, describe_conversations
+from ctxsim.analyze.readers.claude.copies import Copies, find_copies
+from ctxsim.analyze.readers.claude.scan import BOUNDARY, CALLS, PART, SUMMARY_CALL, TURN, Scan
+from ctxsim.analyze.readers.claude.sightings import Packed, Sightings, opens_run, pair, starts_of
+from ctxsim.analyze.readers.claude.summaries import by_summariser, match_summaries
+from ctxsim.simulate.columns import Flags, Ints
+from ctxsim.simulate.trace import (
+    Cause,
+    ClientTotals,
+    Kind,
+    Problems,
+    Requests,
+    ToolResults,
+    Trace,
+)
+
+_FROM_BOUNDARY = (
+    *("thread", "session", "role", "line", "key", "version", "end_ms", "after_prompt"),
+    *("is_manual", "tokens_before", "summary_bytes", "kept_last_step"),
+)
+_TIME_BITS = 42
+
+
+def assemble(scans: Iterable[Scan], borrowed: Collection[str] = ()) -> Trace:
+    """`borrowed` names call logs of which only the calls of conversations read here are wanted."""
+    sightings = Sightings.of(scans)
+    copies = find_copies(sightings)
+    placed = _place(sightings, copies, borrowed)
+    requests, row_of_placed = _requests(sightings, placed)
+    return Trace(
+        requests,
+        describe_conversations(sightings, copies, placed),
+        _tool_results(sightings, copies, placed, row_of_placed),
+        _client_totals(sightings.scans),
+        Problems.build(
+            len(sightings.problems),
+            source=sightings.sources(sightings.scan_of_problem),
+            line=sightings.problems["line"],
+            cause=sightings.labels(sightings.problems["cause"]),
+        ),
+    )
+
+
+def _place(sightings: Sightings, copies: Copies, borrowed: Collection[str]) -> Placed:
+    """Gives each call its conversation and its place there."""
+    rows = copies.merged
+    is_summariser = by_summariser(sightings, copies)
+    call_of = match_summaries(sightings, copies)
+    boundary, call = np.array(list(call_of), np.int64), np.array(list(call_of.values()), np.int64)
+    usage_from = np.arange(len(rows))
+    usage_from[boundary] = call
+
+    agent = sightings.agent_of_thread.codes[rows["thread"]]
+    names = (*sightings.agent_of_thread.values, "")
+    agent[is_summariser] = names.index("")
+    conversation = pair(rows["session"], agent)
+    is_kept = _is_asked_for(sightings, rows, conversation, borrowed)
+    is_kept[call] = False
+    order = _in_order(copies, np.flatnonzero(is_kept), conversation)
+
+    usage_from = usage_from[order]
+    placed = rows.take(usage_from)
+    is_joined = usage_from != order
+    for name in _FROM_BOUNDARY:
+        placed[name][is_joined] = rows[name][order[is_joined]]
+    placed["role"][is_summariser[order]] = SUMMARY_CALL
+    placed["end_ms"] = np.maximum(placed["end_ms"], placed["response_ms"])
+    is_first = opens_run(conversation[order])
+    return Placed(
+        rows=placed,
+        call=order,
+        conversation=np.cumsum(is_first) - 1,
+        agents=[names[code] for code in agent[order[is_first]].tolist()],
+        usage_row=copies.fullest[usage_from],
+        in_transcript=rows["role"][usage_from] == TURN,
+        is_estimated=rows["role"][usage_from] == BOUNDARY,
+    )
+
+
+def _is_asked_for(
+    sightings: Sightings, rows: Packed, conversation: Ints, borrowed: Collection[str]
+) -> Flags:
+    is_borrowed = np.array([scan.source in borrowed for scan in sightings.scans], np.bool_)
+    is_asked: Flags = ~is_borrowed[sightings.scan_of_thread[rows["thread"]]]
+    if borrowed:
+        return np.isin(conversation, conversation[is_asked])
+    return is_asked
+
+
+def _in_order(copies: Copies, kept: Ints, conversation: Ints) -> Ints:
+    """Conversations by their start; within each, file order, with several files merged by time."""
+    kept = kept[np.argsort(copies.original[kept])]
+    thread = copies.merged["thread"][kept].astype(np.int64) << _TIME_BITS
+    time_ms = np.maximum.accumulate(thread + copies.merged["response_ms"][kept]) - thread
+    _, first, member = np.unique(conversation[kept], return_index=True, return_inverse=True)
+    began_ms = np.full(len(first), np.iinfo(np.int64).max)
+    np.minimum.at(began_ms, member, time_ms)
+    rank = np.argsort(np.lexsort((first, began_ms)))
+    return kept[np.argsort(rank[member] << _TIME_BITS | time_ms, kind="stable")]
+
+
+def _requests(sightings: Sightings, placed: Placed) -> tuple[Requests, Ints]:
+    """The table, with each call's parts put before it, and the row that each call has in it."""
+    _lend_models(placed)
+    sizes = placed.rows["parts"] + 1
+    own_row = starts_of(sizes) + sizes - 1
+    whole = np.repeat(np.arange(len(sizes)), sizes)
+    rows = _with_parts(sightings.calls, placed, whole, own_row)
+    role = rows["role"]
+    columns: dict[str, Any] = {
+        field.name: sightings.labels(rows[field.name])
+        if field.name in CALLS.texts
+        else np.ascontiguousarray(rows[field.name])
+        for field in fields(Requests)
+        if field.name in CALLS.codes
+    }
+    requests = Requests.build(
+        len(rows),
+        **columns,
+        conversation=placed.conversation[whole],
+        kind=np.select([role == TURN, role == PART], [Kind.TURN, Kind.PART], Kind.SUMMARY),
+        in_transcript=placed.in_transcript[whole],
+        is_estimated=placed.is_estimated[whole],
+        source=sightings.sources(sightings.scan_of_thread[rows["thread"]]),
+    )
+    cause = np.where(rows["is_manual"], Cause.MANUAL, Cause.AUTO) * (role == BOUNDARY)
+    return replace(requests, cause=cause.astype(np.int64)), own_row
+
+
+def _with_parts(calls: Packed, placed: Placed, whole: Ints, own_row: Ints) -> Packed:
+    if len(whole) == len(own_row):
+        return placed.rows
+    rows = placed.rows.take(whole)
+    before_by = own_row[whole] - np.arange(len(whole))
+    part = np.flatnonzero(before_by)
+    rows[part] = calls[placed.usage_row[whole[part]] - before_by[part]]
+    for name in ("thread", "line", "start_ms", "response_ms", "end_ms"):
+        rows[name][part] = placed.rows[name][whole[part]]
+    rows["after_prompt"][part] = rows["miss_cause"][part] = 0
+    return rows
+
+
+def _lend_models(placed: Placed) -> None:
+    """An unlogged summary call ran on the model of the turn before it, or else the turn after."""
+    turns = np.flatnonzero(placed.rows["role"] == TURN)
+    if not len(turns):
+        return
+    unknown = np.flatnonzero((placed.rows["role"] != TURN) & (placed.rows["model"] == 0))
+    after = np.searchsorted(turns, unknown)
+    for neighbour in (turns.take(after, mode="clip"), turns.take(after - 1, mode="clip")):
+        is_near = placed.conversation[neighbour] == placed.conversation[unknown]
+        placed.rows["model"][unknown[is_near]] = placed.rows["model"][neighbour[is_near]]
+
+
+def _tool_results(
+    sightings: Sightings, copies: Copies, placed: Placed, row_of_placed: Ints
+) -> ToolResults:
+    """A result goes to the next new turn of its thread, unless that turn is a copy."""
+    calls, results = sightings.calls, sightings.results
+    first = np.sort(np.unique(pair(results["thread"], results["id"]), return_index=True)[1])
+    thread, line = results["thread"][first], results["line"][first]
+
+    turns = np.unique(pair(calls["thread"][copies.seen], copies.call), return_index=True)[1]
+    turns = np.sort(turns[calls["role"][copies.seen[turns]] == TURN])
+    if not len(turns):
+        return ToolResults.build(0)
+    rows = copies.seen[turns]
+    after = np.searchsorted(
+        pair(calls["thread"][rows], calls["line"][rows]), pair(thread, line), side="right"
+    )
+    row_of_seen = np.full(len(copies.seen), -1)
+    is_turn = placed.rows["role"] == TURN
+    row_of_seen[copies.original[placed.call[is_turn]]] = row_of_placed[is_turn]
+    request = row_of_seen[turns.take(after, mode="clip")]
+    is_sent = (after < len(turns)) & (calls["thread"][rows.take(after, mode="clip")] == thread)
+    sent = np.flatnonzero(is_sent & (request >= 0))
+    sent = sent[np.argsort(request[sent], kind="stable")]
+    return ToolResults.build(
+        len(sent),
+        request=request[sent],
+        tool=sightings.labels(results["tool"][first[sent]]),
+        size_bytes=results["size_bytes"][first[sent]],
+    )
+
+
+def _client_totals(scans: list[Scan]) -> ClientTotals:
+    """Of several copies of a session, the one that went furthest has the largest total."""
+    cost_of = dict(sorted(total for scan in scans for total in scan.client_totals.items()))
+    return ClientTotals.build(len(cost_of), session=list(cost_of), cost_usd=list(cost_of.values()))

@@ -1,0 +1,94 @@
+"""Where Claude Code puts its files.
+
+projects/<project>/<session>.jsonl
+projects/<project>/agent-<id>.jsonl                          (clients around 2.0.60)
+projects/<project>/<session>/subagents/**/agent-<id>.jsonl   (and agent-<id>.meta.json)
+projects/<project>/<session>/subagents/model-calls/calls.jsonl.record
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+CALL_LOG = "calls.jsonl.record"
+_NOT_TRANSCRIPTS = frozenset({"history.jsonl", "ledger.jsonl"})
+
+# Unlike pathlib's, these answer False for a path that may not be looked at.
+_is_file, _is_folder = os.path.isfile, os.path.isdir
+
+
+def default_folders(environ: Mapping[str, str]) -> list[Path]:
+    """CLAUDE_CONFIG_DIR replaces the usual places, as it does for the client."""
+    home = Path(environ.get("HOME") or environ.get("USERPROFILE") or Path.home())
+    setting = environ.get("CLAUDE_CONFIG_DIR", "")
+    names = [setting] if _is_folder(setting) else [name.strip() for name in setting.split(",")]
+    folders = [home / name[2:] if name[:2] == "~/" else Path(name) for name in names if name]
+    usual = [home / ".claude", Path(environ.get("XDG_CONFIG_HOME") or home / ".config") / "claude"]
+    return [f if f.name == "projects" else f / "projects" for f in folders or usual]
+
+
+def claims(file: Path) -> bool:
+    name = file.name.lower()
+    if name.startswith("._"):  # the resource forks that macOS leaves in archives
+        return False
+    return name == CALL_LOG or (name.endswith(".jsonl") and name not in _NOT_TRANSCRIPTS)
+
+
+def companions(path: Path) -> list[Path]:
+    """A session's file and its folder bring each other."""
+    if _is_folder(path):
+        transcript = Path(f"{path}.jsonl")
+        return [transcript] if _is_file(transcript) else []
+    if agent_of(path) or not path.suffix:
+        return []
+    folder = path.with_suffix("") / "subagents"
+    beside = [file for file in path.parent.glob("agent-*.jsonl") if _opens_with(file, path.stem)]
+    return [folder, *beside] if _is_folder(folder) else beside
+
+
+def borrowed_call_logs(files: Sequence[Path]) -> set[Path]:
+    """The call logs of sessions of which only some subagents were asked for."""
+    asked = set(map(os.path.abspath, files))
+    borrowed = set()
+    for folder in {_subagents_folder(parent) for parent in {file.parent for file in files}}:
+        if folder is None:
+            continue
+        log = folder / "model-calls" / CALL_LOG
+        transcript = f"{os.path.abspath(folder / '..')}.jsonl"  # noqa: PTH100
+        is_orphan = os.path.abspath(log) in asked and not _is_file(transcript)  # noqa: PTH100
+        if transcript not in asked and not is_orphan and _is_file(log):
+            borrowed.add(log)
+    return borrowed
+
+
+def agent_of(file: Path) -> str:
+    """The id of the subagent whose own file this is, or ""."""
+    return file.stem.removeprefix("agent-") if file.name.startswith("agent-") else ""
+
+
+def meta_file(file: Path) -> Path | None:
+    meta = file.with_suffix(".meta.json")
+    return meta if agent_of(file) and _is_file(meta) else None
+
+
+def workflow_of(file: Path) -> str:
+    parts = file.absolute().parts
+    below = parts[parts.index("subagents") + 1 : -1] if "subagents" in parts else ()
+    return below[1] if len(below) > 1 and below[0] == "workflows" else ""
+
+
+def _subagents_folder(folder: Path) -> Path | None:
+    """The nearest one that holds this folder, spelled as the user spelled it if they did."""
+    candidates = (folder, *folder.parents, *(folder.absolute() / "_").parents)
+    return next((candidate for candidate in candidates if candidate.name == "subagents"), None)
+
+
+def _opens_with(file: Path, session: str) -> bool:
+    """Whether the first record of a subagent's file names this session."""
+    if not _is_file(file):
+        return False
+    try:
+        with file.open("rb") as lines:
+            return b'"%s"' % os.fsencode(session) in lines.readline()
+    except OSError:
+        return False  # nothing says that it belongs to this session

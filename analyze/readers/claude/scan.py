@@ -1,0 +1,153 @@
+"""What one file holds: rows of integers, and the state needed to read on when it has grown.
+
+A `Scan` has no prompt or tool text. It pickles, and round-trips through `msgspec.msgpack`.
+"""
+
+import struct
+from hashlib import blake2b
+from typing import Final
+
+from msgspec import Struct
+
+# What a `Call` row is.
+TURN: Final = 0
+PART: Final = 1
+BOUNDARY: Final = 2
+SUMMARY_CALL: Final = 3
+SIDE_CALL: Final = 4
+
+
+class Call(Struct, gc=False, kw_only=True):
+    """One sighting of a response or a boundary. Another file, or this one, may have it again."""
+
+    thread: int
+    session: int  # the one that paid, as far as the line says
+    model: int
+    version: int
+    miss_cause: int = 0
+    role: int
+    line: int
+    key: int  # of its message id and prompt counts
+    request_key: int  # of its message id and request id; `key` if it has no request id
+    is_copy: bool = False  # the line says that another session paid
+    was_sent_here: bool = False  # the file also logs the sending, which no copy does
+    start_ms: int
+    response_ms: int
+    end_ms: int
+    after_prompt: bool = False
+    parts: int = 0  # how many of the rows before it are its PARTs
+    input_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_5m_tokens: int = 0
+    cache_write_1h_tokens: int = 0
+    output_tokens: int = 0
+    logged_output_tokens: int = 0  # with the earlier iterations
+    output_is_stub: bool = False
+    is_fast: bool = False
+    is_us_only: bool = False
+    is_batch: bool = False
+    web_searches: int = 0
+    is_manual: bool = False
+    tokens_before: int = 0
+    summary_bytes: int = 0
+    kept_last_step: bool = False
+
+
+class Layout:
+    """How rows are packed. Each field has a `struct` code; `texts` index into `Scan.texts`."""
+
+    def __init__(self, codes: dict[str, str], texts: tuple[str, ...]) -> None:
+        self.codes, self.texts = codes, texts
+        packer = struct.Struct("<" + "".join(codes.values()))
+        self.pack, self.row_bytes = packer.pack, packer.size
+
+
+def _code(name: str, kind: type) -> str:
+    return "?" if kind is bool else "q" if name.endswith(("key", "_ms", "_bytes")) else "i"
+
+
+CALLS = Layout(
+    {name: _code(name, kind) for name, kind in Call.__annotations__.items()},
+    texts=("session", "model", "version", "miss_cause"),
+)
+RESULTS = Layout({"thread": "i", "line": "i", "id": "I", "tool": "i", "size_bytes": "q"}, ("tool",))
+PROBLEMS = Layout({"line": "i", "cause": "i"}, texts=("cause",))
+
+
+class Thread(Struct, gc=False, omit_defaults=True):
+    """The lines of one file that belong to one agent."""
+
+    index: int  # in `Scan.threads`
+    agent: str  # "" for the main conversation
+    is_nested: bool = False  # these are copies, inside the parent's progress records
+    has_begun: bool = False
+    starts_midway: bool = False
+    is_thrashed: bool = False
+    session: str = ""
+    directory: str = ""
+    branch: str = ""
+    effort: str = ""
+    agent_type: str = ""
+    spawn_id: str = ""  # the tool call that started it
+    first_message_bytes: int = 0
+    first_message_key: int = 0
+    shape: str = ""
+    shape_bytes: int = 0
+    blob_bytes: int = 0
+    first_request_line: int = 0  # the request that those two sizes describe
+    # What the next lines need to know of the earlier ones:
+    response_id: str = ""
+    input_ms: int = 0
+    last_ms: int = 0
+    after_prompt: bool = False
+    sent_ms: dict[str, int] = {}
+    boundary: Call | None = None  # the one still waiting for its summary
+
+
+class Spawn(Struct, gc=False, omit_defaults=True):
+    """A tool call that started a subagent."""
+
+    parent: str = ""
+    agent: str = ""
+    agent_type: str = ""
+    prompt_key: int = 0
+
+
+class SentCall(Struct, gc=False):
+    agent: str
+    model: str
+    start_ms: int
+
+
+class Scan(Struct, omit_defaults=True):
+    source: str
+    offset: int = 0  # bytes read
+    lines: int = 0
+    opened_ms: int = 0  # the first time in the file
+    clock_ms: int = 0  # the last
+    workflow: str = ""
+    meta: Spawn | None = None  # from meta.json
+    meta_spawn_id: str = ""
+    calls: bytearray = bytearray()  # CALLS rows
+    results: bytearray = bytearray()  # RESULTS rows
+    problems: bytearray = bytearray()  # PROBLEMS rows
+    texts: dict[str, int] = {}
+    threads: list[Thread] = []
+    spawns: dict[str, Spawn] = {}
+    client_totals: dict[str, float] = {}
+    # What the next lines need to know of the earlier ones:
+    tool_of_call: dict[str, str] = {}
+    inline_agent_of: dict[str, str] = {}
+    sent_calls: dict[str, SentCall] = {}
+
+    def code(self, text: str | None) -> int:
+        texts = self.texts
+        return texts.setdefault(text or "", len(texts))
+
+    def add_problem(self, line: int, cause: str) -> None:
+        self.problems += PROBLEMS.pack(line, self.code(cause))
+
+
+def key_of(text: str) -> int:
+    """A positive hash that is the same on every machine."""
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest()) >> 1 or 1

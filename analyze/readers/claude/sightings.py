@@ -1,0 +1,94 @@
+"""The rows of all scans side by side, with threads and texts numbered across files."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctxsim.analyze.readers.claude.scan import CALLS, PROBLEMS, RESULTS, Layout, Scan, Thread
+from ctxsim.simulate.columns import Flags, Ints, Labels
+
+Packed = NDArray[np.void]
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    scans: list[Scan]  # by source, so that nothing depends on the order they came in
+    threads: list[Thread]
+    scan_of_thread: Ints
+    agent_of_thread: Labels
+    texts: tuple[str, ...]
+    calls: Packed
+    results: Packed
+    problems: Packed
+    scan_of_problem: Ints
+
+    @classmethod
+    def of(cls, unordered: Iterable[Scan]) -> Self:
+        scans = sorted(unordered, key=lambda scan: scan.source)
+        threads = [thread for scan in scans for thread in scan.threads]
+        thread_counts = [len(scan.threads) for scan in scans]
+        texts = Labels.of(["", *(text for scan in scans for text in scan.texts)])
+        first_thread = starts_of(thread_counts)
+        first_text = starts_of([len(scan.texts) for scan in scans]) + 1
+
+        def stack(layout: Layout, pieces: list[bytearray]) -> tuple[Packed, Ints]:
+            dtype = np.dtype([(name, "<" + code) for name, code in layout.codes.items()])
+            rows = np.frombuffer(bytearray().join(pieces), dtype)
+            scan = _owner_of_each([len(piece) // layout.row_bytes for piece in pieces])
+            for name in layout.texts:
+                rows[name] = texts.codes[rows[name] + first_text[scan]]
+            if "thread" in layout.codes:
+                rows["thread"] += first_thread[scan]
+            return rows, scan
+
+        return cls(
+            scans,
+            threads,
+            _owner_of_each(thread_counts),
+            Labels.of(thread.agent for thread in threads),
+            texts.values,
+            stack(CALLS, [scan.calls for scan in scans])[0],
+            stack(RESULTS, [scan.results for scan in scans])[0],
+            *stack(PROBLEMS, [scan.problems for scan in scans]),
+        )
+
+    def scan_of(self, thread: int) -> Scan:
+        return self.scans[int(self.scan_of_thread[thread])]
+
+    def labels(self, codes: NDArray[Any]) -> Labels:
+        return compact_labels(codes, self.texts)
+
+    def sources(self, scan: Ints) -> Labels:
+        return compact_labels(scan, [scan.source for scan in self.scans])
+
+
+def compact_labels(codes: NDArray[Any], texts: Sequence[str]) -> Labels:
+    """Labels that hold only the texts in use."""
+    is_used = np.bincount(codes, minlength=len(texts)) > 0
+    used = Labels.of(texts[code] for code in np.flatnonzero(is_used).tolist())
+    return used[(np.cumsum(is_used) - 1)[codes]]
+
+
+def starts_of(counts: Sequence[int] | Ints) -> Ints:
+    sizes = np.asarray(counts, np.int64)
+    return np.cumsum(sizes) - sizes
+
+
+def opens_run(values: NDArray[Any]) -> Flags:
+    """Whether each value differs from the one before it."""
+    is_new = np.ones(len(values), np.bool_)
+    is_new[1:] = values[1:] != values[:-1]
+    return is_new
+
+
+def pair(high: NDArray[Any], low: NDArray[Any]) -> Ints:
+    """One sortable number from two of 32 bits."""
+    paired: Ints = high.astype(np.int64) << 32 | low
+    return paired
+
+
+def _owner_of_each(counts: list[int]) -> Ints:
+    return np.repeat(np.arange(len(counts)), np.array(counts, np.int64))
