@@ -133,7 +133,8 @@ def _convert(
     try:
         return msgspec.convert(values, shape, strict=False)
     except msgspec.ValidationError as error:
-        raise InputError(f"{place}: {spell(str(error).replace('`$.', '`'))}.") from None
+        cause = str(error).replace("`$.", "`").replace("RFC3339 encoded date", "YYYY-MM-DD date")
+        raise InputError(f"{place}: {spell(cause)}.") from None
 
 
 def _letters(key: str) -> str:

@@ -260,9 +260,10 @@ def price(usage: Usage, cards: RateCards) -> Costs:
     prompt_tokens = tokens[0] + tokens[1] + tokens[2] + tokens[3]
     is_long = prompt_tokens > cards.long_context_above_tokens
     column = cards.column + is_long
-    usd = [rates[column] * count for rates, count in zip(cards.usd_per_token, tokens, strict=True)]
+    usd = cards.usd_per_token.take(column, axis=1)
     total_usd = cards.web_search_usd.copy()
-    for part in usd:
+    for part, count in zip(usd, tokens, strict=True):
+        part *= count
         total_usd += part
     return Costs(
         usd[0],
