@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +92,7 @@ def discover(
     for path in (user_dir if moved_dir else home).glob(".claude.json"):
         with _noting(unreadable):
             files.append(_from_state_file(name_of(path), _json_text(path, name_of(path))))
-    for path in _agent_paths(managed_dir, project_dir, user_dir):
+    for path in _agent_paths(managed_dir, project_dir, user_dir, home):
         with _noting(unreadable):
             agents.append(_agent(path, name_of(path)))
     return ClientConfig(
@@ -103,11 +104,16 @@ def discover(
     )
 
 
+def _repository_root(project_dir: Path) -> Path | None:
+    return next((d for d in (project_dir, *project_dir.parents) if any(d.glob(".git"))), None)
+
+
 def _settings_paths(managed_dir: Path, project_dir: Path, user_dir: Path) -> list[Path]:
     """Highest first."""
     paths = [
         *sorted(managed_dir.glob("managed-settings.d/[!.]*.json"), reverse=True),
         *managed_dir.glob("managed-settings.json"),
+        *(_repository_root(project_dir) or project_dir).glob(".claude/settings.local.json"),
         *project_dir.glob(".claude/settings.local.json"),
         *project_dir.glob(".claude/settings.json"),
         *user_dir.glob("settings.json"),
@@ -115,11 +121,12 @@ def _settings_paths(managed_dir: Path, project_dir: Path, user_dir: Path) -> lis
     return list(dict.fromkeys(paths))
 
 
-def _agent_paths(managed_dir: Path, project_dir: Path, user_dir: Path) -> list[Path]:
-    """Highest first. The client looks in each folder up to the root of the repository."""
-    upward = [project_dir, *project_dir.parents]
-    root = next((n for n, folder in enumerate(upward) if any(folder.glob(".git"))), 0)
-    scopes = [*(folder / ".claude" for folder in (managed_dir, *upward[: root + 1])), user_dir]
+def _agent_paths(managed_dir: Path, project_dir: Path, user_dir: Path, home: Path) -> list[Path]:
+    """Highest first. The client looks in each folder up to the repository's root, or to home."""
+    root = _repository_root(project_dir)
+    stops = (home, *(root.parents if root else ()))
+    upward = takewhile(lambda folder: folder not in stops, (project_dir, *project_dir.parents))
+    scopes = [*(folder / ".claude" for folder in (managed_dir, *upward)), user_dir]
     return list(dict.fromkeys(path for scope in scopes for path in _agent_files(scope / "agents")))
 
 
@@ -258,7 +265,9 @@ def _fields(frontmatter: str, name: str) -> tuple[dict[str, Any], dict[str, int]
             return loader.construct_document(node), dict(_yaml_lines(node))
         except (yaml.YAMLError, RecursionError) as error:
             mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
-    raise _not_loaded(name, mark.line + 1 if mark else 1, "the frontmatter is not valid YAML")
+            offset = mark.index if mark else getattr(error, "position", 0)
+    line = f"\n{text}".count("\n", 0, offset) + 1
+    raise _not_loaded(name, line, "the frontmatter is not valid YAML")
 
 
 def _repaired(frontmatter: str) -> str:

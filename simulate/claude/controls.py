@@ -76,7 +76,7 @@ def _model_window(value: object) -> WindowSize | None:
 def _agent_window(value: object) -> int | None:
     if not isinstance(value, str):
         return _window_number(value)
-    # Frontmatter is read like the variable, except that `0.1M`, `100 k` and `100000.5` fail.
+    # Frontmatter is read like the variable, except that `1M`, `100 k` and `100000.5` fail.
     is_refused = re.fullmatch(r"[\d.]+ ?[mM]|[\d.]+ [kK]|\d+\.0*[1-9]\d{0,20}", value[:50].strip())
     return None if is_refused else _window_number(read_count(value))
 

@@ -20,6 +20,7 @@ from ctxsim.simulate.trace import MAIN
 
 _ANY_MODEL = Model("any 1M model")
 _LONGEST_QUOTE = 40
+_NAMES = {control.name for control in CONTROLS}  # spelt right, if in the wrong place
 
 # Real variables, close in spelling to ours but with no bearing on what we simulate.
 _OTHER_VARIABLES = re.compile(
@@ -68,7 +69,7 @@ def _unknown_names(config: ClientConfig) -> Iterator[Finding]:
     variables = {name: entries[0] for name, entries in config.variables.items()}
     ours = {name: e for name, e in variables.items() if not _OTHER_VARIABLES.fullmatch(name)}
     yield from _misspelt(ours, _keys(Place.VARIABLE))
-    yield from _misplaced(variables, {"autoCompactWindow", "promptCacheTtl"}, "outside env")
+    yield from _misplaced(variables, _keys(Place.SETTING) - {"env", "model"}, "outside env")
     for file in config.loaded_files:
         yield from _misspelt(file.entries(), {*_keys(Place.SETTING), "modelSettings"})
         yield from _misplaced(file.entries(), _keys(Place.VARIABLE), "inside the env block")
@@ -90,7 +91,7 @@ def _misspelt(entries: Mapping[str, Entry], known: Collection[str]) -> Iterator[
     by_letters = {_letters(name): name for name in known}
     for key, entry in entries.items():
         nearest = get_close_matches(_letters(key), by_letters, n=1, cutoff=0.9)
-        if nearest and key not in known:
+        if nearest and key not in _NAMES and key not in known:
             yield Finding(
                 "misspelt",
                 entry.source,
@@ -192,14 +193,16 @@ def _percent_surprises(config: ClientConfig) -> Iterator[Finding]:
 def _agent_windows_too_large(config: ClientConfig) -> Iterator[Finding]:
     for agent_type in config.agents:
         own = config.agent_window(agent_type)
-        session = config.session_window(config.subagent_model(agent_type, _main_model(config)))
+        model = config.subagent_model(agent_type, _main_model(config))
+        default = None if config.percent() else config.default_window()
+        session = config.session_window(model) or default
         if own and session and isinstance(session.value, int) and own.value > session.value:
             yield Finding(
                 "agent-window-above-session",
                 own.source,
                 f"{own.name} is {own.value}, above the {session.value} that this agent inherits "
                 f"from {session.source}. An agent's window can only lower the session's, so "
-                f"Claude Code uses {session.value}. Raise that one or remove this one.",
+                f"Claude Code uses {session.value}. Raise the session's, or remove this.",
             )
 
 

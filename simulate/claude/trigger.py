@@ -14,7 +14,8 @@ OUTPUT_RESERVE_TOKENS = 20_000
 # Real logs up to this version compact at 155,000 under a 200K window, later ones at 167,000.
 _LAST_WITH_LARGE_RESERVE = (2, 1, 20)
 _LARGE_OUTPUT_RESERVE_TOKENS = 32_000
-# Real logs up to this version show a trigger on models that have none today.
+# Old logs show a trigger on models that have none today. When that ended is not known; this is
+# the newest logged client whose compactions all fall at the trigger.
 _LAST_WITH_TRIGGER_ON_EVERY_MODEL = (2, 1, 149)
 _FIRST_TO_ASSUME_LONG_CONTEXT = (2, 1, 323)
 
