@@ -24,7 +24,8 @@ MANAGED_DIR = Path(
 )
 
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[{}\n]')
-_FRONTMATTER = re.compile(r"---[ \t]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
+# The client ends frontmatter at the first `---`, even one in the middle of a line.
+_FRONTMATTER = re.compile(r"---[ \t]*\n(.*?)---", re.DOTALL)
 _UNQUOTED_FIELD = re.compile(r"^([A-Za-z_-]+:)[ \t]+(.+)$", re.MULTILINE)
 _DEEPEST_KEY = 3  # modelSettings.<model>.autoCompactWindow
 
@@ -240,7 +241,7 @@ def _agent(path: Path, name: str) -> AgentDefinition | None:
         if re.match(r"[\s\ufffd]*---\s+[\w-]+:", text.replace("\0", "")):
             raise _not_loaded(name, 1, "frontmatter must be UTF-8, from --- on line 1 to ---")
         return None
-    values, lines = _fields(frontmatter[1].expandtabs(2), name)
+    values, lines = _fields(frontmatter[1], name)
     for key in ("name", "description"):
         if not (isinstance(values.get(key), str) and values[key]):
             raise _not_loaded(name, lines.get(key, 1), f"the frontmatter gives no {key}")
@@ -255,6 +256,8 @@ def _fields(frontmatter: str, name: str) -> tuple[dict[str, Any], dict[str, int]
     """Values and their lines. Like the client, it has a second try at what is not strict YAML."""
     import yaml
 
+    # The client puts up with tabs and control characters, and PyYAML does not.
+    frontmatter = yaml.BaseLoader.NON_PRINTABLE.sub(" ", frontmatter.expandtabs(2))
     for text in (frontmatter, _repaired(frontmatter)):
         try:
             # Every value stays text, since PyYAML's types are not those of the client's YAML 1.2.
@@ -265,9 +268,7 @@ def _fields(frontmatter: str, name: str) -> tuple[dict[str, Any], dict[str, int]
             return loader.construct_document(node), dict(_yaml_lines(node))
         except (yaml.YAMLError, RecursionError) as error:
             mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
-            offset = mark.index if mark else getattr(error, "position", 0)
-    line = f"\n{text}".count("\n", 0, offset) + 1
-    raise _not_loaded(name, line, "the frontmatter is not valid YAML")
+    raise _not_loaded(name, mark.line + 1 if mark else 1, "the frontmatter is not valid YAML")
 
 
 def _repaired(frontmatter: str) -> str:

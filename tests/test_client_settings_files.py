@@ -44,7 +44,7 @@ def test_a_missing_file(tmp_path, read):
 
 @pytest.mark.parametrize(
     "description",
-    ["Use when: reading", 'Examples:\\n<example>user: "hi"', "\tcafé\t", "2024-13-45", "no"],
+    ["Use when: reading", 'Examples:\\n<example>user: "hi"', "\tcafé\a\t", "2024-13-45", "no"],
 )
 def test_loose_frontmatter_that_the_client_loads(tmp_path, description):
     text = agent_text(f"{KEY}: 900000\n{KEY}: 100000\nexperimental:\n\tcacheTtl: 1h")
@@ -70,6 +70,11 @@ def test_frontmatter_that_the_client_drops(tmp_path, text, encoding, message):
     write(tmp_path / "a.md", text, encoding)
     with pytest.raises(InputError, match=message):
         read_agents(tmp_path)
+
+
+def test_three_dashes_end_the_frontmatter_even_inside_a_line(tmp_path):
+    path = write(tmp_path / "a.md", agent_text(f"{KEY}: 100000").replace("Reads", "a --- b"))
+    assert read_agents(path)["reader"].values == {"name": "reader", "description": "a"}
 
 
 def test_a_folder_is_read_at_any_depth_by_name(tmp_path):
