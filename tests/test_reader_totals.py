@@ -169,7 +169,7 @@ def test_prefix_share_is_close_to_the_tools_and_system_prompt(recorded):
             assert conversation.prefix_share[0] == 0  # copied messages are not logged as sent
         elif prefix:
             estimate = conversation.prefix_share[0] * requests.prompt_tokens[0]
-            assert estimate == pytest.approx(prefix[-1], rel=0.05), name
+            assert estimate == pytest.approx(prefix[-1], rel=0.02), name
 
 
 def test_only_the_stopped_agent_ends_thrashed(recorded):

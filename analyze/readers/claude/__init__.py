@@ -28,6 +28,6 @@ def read(files: Sequence[Path]) -> "Trace | None":
 
     borrowed = borrowed_call_logs(files)
     scans = [scan_file(file).whole for file in {*files, *borrowed}]
-    if not any(scan.threads or scan.problems or scan.client_totals for scan in scans):
+    if not any(scan.threads or scan.problems for scan in scans):
         return None
     return assemble(scans, borrowed=set(map(source_name, borrowed)))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import PureWindowsPath
-from typing import Any
 
 import numpy as np
 
@@ -41,7 +40,8 @@ def describe_conversations(sightings: Sightings, copies: Copies, placed: Placed)
         for session, agent, home in zip(sessions, placed.agents, homes, strict=True)
     ]
     continues_key, follows_a_copy = _continuations(sightings, copies, placed, first)
-    is_cut = _flags(threads, "starts_midway") | follows_a_copy | (rows["role"][first] == BOUNDARY)
+    is_cut = np.array([thread.starts_midway for thread in threads], np.bool_)
+    is_cut |= follows_a_copy | (rows["role"][first] == BOUNDARY)
     first_lines = rows["line"][first].tolist()
     return Conversations.build(
         len(first),
@@ -58,14 +58,10 @@ def describe_conversations(sightings: Sightings, copies: Copies, placed: Placed)
         effort=[thread.effort for thread in threads],
         shape=[thread.shape for thread in threads],
         prefix_share=np.where(is_cut, 0, list(map(_prefix_share, threads, first_lines))),
-        first_message_bytes=_flags(threads, "first_message_bytes") * ~is_cut,
+        first_message_bytes=np.where(is_cut, 0, [thread.first_message_bytes for thread in threads]),
         starts_midway=is_cut & (continues_key == 0),
         ending=np.where(_is_thrashed(sightings, rows[last]), Ending.THRASHED, Ending.FINISHED),
     )
-
-
-def _flags(threads: list[Thread], name: str) -> Any:
-    return np.array([getattr(thread, name) for thread in threads] or np.zeros(0, np.bool_))
 
 
 def _ends(placed: Placed) -> tuple[Ints, Ints]:
@@ -111,9 +107,9 @@ def _is_thrashed(sightings: Sightings, last_rows: Packed) -> list[bool]:
 
 def _prefix_share(thread: Thread, first_line: int) -> float:
     """Unknown if the client began to log its requests after the conversation's first."""
-    if not (thread.blob_bytes and 0 < thread.first_request_line < first_line):
+    if not (thread.messages_bytes and 0 < thread.first_request_line < first_line):
         return 0
-    return thread.shape_bytes / (thread.shape_bytes + thread.blob_bytes)
+    return thread.shape_bytes / (thread.shape_bytes + thread.messages_bytes)
 
 
 @cache
@@ -138,15 +134,15 @@ class _Lineage:
         if not agent:
             return Spawn(agent_type=MAIN)
         thread, scan = self.sightings.threads[home], self.sightings.scan_of(home)
-        is_own_file = not thread.is_nested
+        has_own_lines = not thread.is_nested
         found = [
-            scan.meta if is_own_file else None,
+            scan.meta if has_own_lines else None,
             Spawn(agent_type=thread.agent_type),
             self.by_agent.get(agent),
-            self.by_call.get(scan.meta_spawn_id) if is_own_file else None,
+            self.by_call.get(scan.meta_spawn_id) if has_own_lines else None,
             self.by_call.get(self.call_of_nested.get(agent, "")),
         ]
-        if thread.first_message_key:
+        if thread.first_message_key and not scan.agent and has_own_lines:  # inline, so it has no id
             found += [s for s in scan.spawns.values() if s.prompt_key == thread.first_message_key]
         clues = [clue for clue in found if clue is not None]
         agent_type = next((clue.agent_type for clue in clues if clue.agent_type), UNKNOWN_TYPE)

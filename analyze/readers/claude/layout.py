@@ -38,8 +38,8 @@ def companions(path: Path) -> list[Path]:
     """A session's file and its folder bring each other."""
     if _is_folder(path):
         transcript = Path(f"{path}.jsonl")
-        return [transcript] if _is_file(transcript) else []
-    if agent_of(path) or not path.suffix:
+        return [transcript, *companions(transcript)] if _is_file(transcript) else []
+    if path.name.startswith("agent-") or not path.suffix:
         return []
     folder = path.with_suffix("") / "subagents"
     beside = [file for file in path.parent.glob("agent-*.jsonl") if _opens_with(file, path.stem)]
@@ -61,20 +61,21 @@ def borrowed_call_logs(files: Sequence[Path]) -> set[Path]:
     return borrowed
 
 
-def agent_of(file: Path) -> str:
-    """The id of the subagent whose own file this is, or ""."""
-    return file.stem.removeprefix("agent-") if file.name.startswith("agent-") else ""
+def names_in(source: str) -> tuple[str, str, str]:
+    """The session, subagent and workflow run that a file's path names. "" for none."""
+    *folders, name = os.path.abspath(source).split(os.sep)  # noqa: PTH100, PTH206
+    stem = name.rpartition(".")[0] or name
+    agent = stem.removeprefix("agent-") if stem.startswith("agent-") else ""
+    if "subagents" not in folders:
+        return stem, agent, ""
+    above = folders[::-1].index("subagents")
+    session, _, *below = folders[-above - 2 :]
+    return session, agent, below[1] if below[:1] == ["workflows"] and below[1:] else ""
 
 
 def meta_file(file: Path) -> Path | None:
     meta = file.with_suffix(".meta.json")
-    return meta if agent_of(file) and _is_file(meta) else None
-
-
-def workflow_of(file: Path) -> str:
-    parts = file.absolute().parts
-    below = parts[parts.index("subagents") + 1 : -1] if "subagents" in parts else ()
-    return below[1] if len(below) > 1 and below[0] == "workflows" else ""
+    return meta if _is_file(meta) else None
 
 
 def _subagents_folder(folder: Path) -> Path | None:

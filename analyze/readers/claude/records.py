@@ -3,7 +3,7 @@
 import json
 import re
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct, field
@@ -62,6 +62,7 @@ class Diagnostics(Struct, gc=False):
 
 
 class Message(Struct, gc=False):
+    role: str | None = None
     model: str | None = None
     id: str | int | None = None
     content: str | list[Block] | None = None
@@ -138,6 +139,7 @@ class Record(Struct, gc=False, rename="camel"):
     api_error: str | None = None
     id: str | None = None
     shape_hash: str | None = None
+    shape: Raw = _ABSENT
     total_cost_usd: Annotated[float, msgspec.Meta(ge=0, le=MAX_COUNT)] | None = field(
         default=None, name="totalCostUSD"
     )
@@ -168,10 +170,19 @@ _GAP = re.compile(r"[\s\ufeff]*")
 _TYPES_WITH_USAGE = ("assistant", "progress", "attachment")
 _USAGE_LABELS = ("service_tier", "inference_geo", "speed", "type", "model")
 _MAX_ODD_FIELDS = 50
+_T = TypeVar("_T")
 
 
 class _BadCountError(ValueError):
     pass
+
+
+def decode_or(raw: Raw, default: _T) -> _T:
+    """A part of a line that is seldom needed, as the type of `default` if it has that shape."""
+    try:
+        return msgspec.json.decode(str(raw, errors="replace"), type=type(default))
+    except DECODE_ERRORS:
+        return default
 
 
 def salvage(line: bytes) -> tuple[list[Record], str]:

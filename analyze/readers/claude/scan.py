@@ -4,10 +4,10 @@ A `Scan` has no prompt or tool text. It pickles, and round-trips through `msgspe
 """
 
 import struct
-from hashlib import blake2b
 from typing import Final
 
 from msgspec import Struct
+from xxhash import xxh3_64_intdigest
 
 # What a `Call` row is.
 TURN: Final = 0
@@ -22,7 +22,7 @@ class Call(Struct, gc=False, kw_only=True):
 
     thread: int
     session: int  # the one that paid, as far as the line says
-    model: int
+    model: int = 0
     version: int
     miss_cause: int = 0
     role: int
@@ -93,10 +93,11 @@ class Thread(Struct, gc=False, omit_defaults=True):
     first_message_key: int = 0
     shape: str = ""
     shape_bytes: int = 0
-    blob_bytes: int = 0
+    messages_bytes: int = 0
+    has_user_blob: bool = False
     first_request_line: int = 0  # the request that those two sizes describe
     # What the next lines need to know of the earlier ones:
-    response_id: str = ""
+    response_key: int = 0
     input_ms: int = 0
     last_ms: int = 0
     after_prompt: bool = False
@@ -121,11 +122,13 @@ class SentCall(Struct, gc=False):
 
 class Scan(Struct, omit_defaults=True):
     source: str
+    session: str  # these three as the path gives them
+    agent: str
+    workflow: str
     offset: int = 0  # bytes read
     lines: int = 0
     opened_ms: int = 0  # the first time in the file
     clock_ms: int = 0  # the last
-    workflow: str = ""
     meta: Spawn | None = None  # from meta.json
     meta_spawn_id: str = ""
     calls: bytearray = bytearray()  # CALLS rows
@@ -136,13 +139,12 @@ class Scan(Struct, omit_defaults=True):
     spawns: dict[str, Spawn] = {}
     client_totals: dict[str, float] = {}
     # What the next lines need to know of the earlier ones:
-    tool_of_call: dict[str, str] = {}
+    tool_of_call: dict[str, int] = {}
     inline_agent_of: dict[str, str] = {}
     sent_calls: dict[str, SentCall] = {}
 
     def code(self, text: str | None) -> int:
-        texts = self.texts
-        return texts.setdefault(text or "", len(texts))
+        return self.texts.setdefault(text, len(self.texts)) if text else 0
 
     def add_problem(self, line: int, cause: str) -> None:
         self.problems += PROBLEMS.pack(line, self.code(cause))
@@ -150,4 +152,4 @@ class Scan(Struct, omit_defaults=True):
 
 def key_of(text: str) -> int:
     """A positive hash that is the same on every machine."""
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest()) >> 1 or 1
+    return xxh3_64_intdigest(text.encode()) >> 1 or 1
