@@ -107,6 +107,12 @@ def test_a_fork_alone_still_gives_its_copies_to_the_session_that_paid(tmp_path):
     assert trace.conversations.starts_midway.tolist() == [True, False]
 
 
+def test_a_forks_own_boundary_stays_its_own_when_copies_are_appended_again(tmp_path):
+    copied = response(2, "a", requestSessionId="gone")
+    trace = read(write(tmp_path, [copied, response(10, "own"), boundary(11), copied], "fork"))
+    assert owners(trace) == ["gone", "fork", "fork"]
+
+
 def test_a_fork_made_at_a_boundary_goes_on_from_the_turn_before_it(tmp_path):
     write(tmp_path, [*HISTORY, boundary(5)], "z")
     write(tmp_path, [boundary(5), prompt(9), response(10, "own")], "fork")

@@ -19,8 +19,8 @@ class Reader(Protocol):
     def default_folders(self, environ: Mapping[str, str]) -> list[Path]:
         """Where the client would keep its logs, whether or not they exist."""
 
-    def companions(self, path: Path) -> list[Path]:
-        """The files and folders that come with a PATH."""
+    def companions(self, paths: Sequence[Path]) -> list[Path]:
+        """The files and folders that come with these PATHs."""
 
     def claims(self, file: Path) -> bool: ...
 
@@ -66,7 +66,7 @@ def files_by_reader(
         fallback = readers[-1] if file in named else None
         return next((reader for reader in readers if reader.claims(file)), fallback)
 
-    companions = [more for path in paths for reader in readers for more in reader.companions(path)]
+    companions = [path for reader in readers for path in reader.companions(paths)]
     files, unread = find_files([*paths, *companions], lambda file: reader_of(file) is not None)
     return [(r, [file for file in files if reader_of(file) is r]) for r in readers], unread
 

@@ -44,7 +44,11 @@ def _mark_copied_boundaries(calls: Packed, seen: Ints) -> None:
     has_next = following < len(others)
     boundary, after = seen[boundaries[has_next]], seen[others[following[has_next]]]
     is_copied = calls["is_copy"][after] & (calls["thread"][after] == calls["thread"][boundary])
-    is_copied &= ~calls["is_copy"][boundary]
+    # Copies come first in a file. Any that follow the fork's own turns were appended again later.
+    before = seen[others[following[has_next] - 1]]
+    follows_own = (following[has_next] > 0) & ~calls["is_copy"][before]
+    follows_own &= calls["thread"][before] == calls["thread"][boundary]
+    is_copied &= ~follows_own & ~calls["is_copy"][boundary]
     for name in ("is_copy", "session"):
         calls[name][boundary[is_copied]] = calls[name][after[is_copied]]
 

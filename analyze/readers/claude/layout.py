@@ -10,6 +10,8 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ctxsim.analyze.readers.claude.records import salvage
+
 CALL_LOG = "calls.jsonl.record"
 _NOT_TRANSCRIPTS = frozenset({"history.jsonl", "ledger.jsonl"})
 
@@ -34,16 +36,18 @@ def claims(file: Path) -> bool:
     return name == CALL_LOG or (name.endswith(".jsonl") and name not in _NOT_TRANSCRIPTS)
 
 
-def companions(path: Path) -> list[Path]:
-    """A session's file and its folder bring each other."""
-    if _is_folder(path):
-        transcript = Path(f"{path}.jsonl")
-        return [transcript, *companions(transcript)] if _is_file(transcript) else []
-    if path.name.startswith("agent-") or not path.suffix:
-        return []
-    folder = path.with_suffix("") / "subagents"
-    beside = [file for file in path.parent.glob("agent-*.jsonl") if _opens_with(file, path.stem)]
-    return [folder, *beside] if _is_folder(folder) else beside
+def companions(paths: Sequence[Path]) -> list[Path]:
+    """A session's file or folder brings the other, and the subagents that lie beside them."""
+    files = {Path(f"{path}.jsonl") if _is_folder(path) else path for path in paths}
+    sessions = {f for f in files if f.suffix and not f.name.startswith("agent-") and _is_file(f)}
+    folders = [file.with_suffix("") / "subagents" for file in sessions]
+    beside = [
+        file
+        for project in {file.parent for file in sessions}
+        for file in project.glob("agent-*.jsonl")
+        if project / f"{_session_of(file)}.jsonl" in sessions
+    ]
+    return [*sessions, *filter(_is_folder, folders), *beside]
 
 
 def borrowed_call_logs(files: Sequence[Path]) -> set[Path]:
@@ -84,12 +88,13 @@ def _subagents_folder(folder: Path) -> Path | None:
     return next((candidate for candidate in candidates if candidate.name == "subagents"), None)
 
 
-def _opens_with(file: Path, session: str) -> bool:
-    """Whether the first record of a subagent's file names this session."""
+def _session_of(file: Path) -> str:
+    """The session that a file's first record names, or "" if it cannot be told."""
     if not _is_file(file):
-        return False
+        return ""
     try:
         with file.open("rb") as lines:
-            return b'"%s"' % os.fsencode(session) in lines.readline()
+            records, _ = salvage(lines.readline())
     except OSError:
-        return False  # nothing says that it belongs to this session
+        return ""
+    return next((record.session_id or "" for record in records), "")
