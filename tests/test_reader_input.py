@@ -72,7 +72,8 @@ def test_a_session_brings_its_subagents_and_no_others(tmp_path):
     write(tmp_path, [response(4, "d")], "s2", "other").rename(tmp_path / "agent-other.jsonl")
     (tmp_path / "s1/up").symlink_to(tmp_path)
     assert read(session).conversations.id.tolist() == ["s1", "below", "beside"]
-    assert read(tmp_path / "s1").conversations.id.tolist() == ["s1", "below", "beside"]
+    for folder in ("s1", "s1/subagents/.."):
+        assert read(tmp_path / folder).conversations.id.tolist() == ["s1", "below", "beside"]
 
 
 def test_only_the_projects_of_a_config_folder_are_read(tmp_path):

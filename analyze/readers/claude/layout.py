@@ -38,7 +38,8 @@ def claims(file: Path) -> bool:
 
 def companions(paths: Sequence[Path]) -> list[Path]:
     """A session's file or folder brings the other, and the subagents that lie beside them."""
-    files = {Path(f"{path}.jsonl") if _is_folder(path) else path for path in paths}
+    named = [path.resolve() if path.name in ("", "..") else path for path in paths]
+    files = {Path(f"{path}.jsonl") if _is_folder(path) else path for path in named}
     sessions = {f for f in files if f.suffix and not f.name.startswith("agent-") and _is_file(f)}
     folders = [file.with_suffix("") / "subagents" for file in sessions]
     beside = [
