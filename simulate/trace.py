@@ -17,6 +17,9 @@ from ctxsim.simulate.columns import Flags, Floats, Ints, Labels, Table
 MAIN = "main"
 """The agent type of a main conversation."""
 
+FIVE_MINUTES_S = 300
+HOUR_S = 3_600
+
 TOKEN_COLUMNS = (
     "input_tokens",
     "cache_read_tokens",
@@ -29,7 +32,7 @@ TOKEN_COLUMNS = (
 class Kind(IntEnum):
     TURN = 0
     SUMMARY = 1
-    """A compaction's summary call. With `Cause.NONE`, a call on the side that changed no context."""
+    """A compaction's summary call. With `Cause.NONE`, a side call that changed no context."""
     PART = 2
     """More usage of the turn that follows it, such as an advisor's. Not a request of its own."""
 
@@ -111,6 +114,7 @@ class Conversations(Table):
     label: Labels  # a person or team, given on export
     workflow: Labels  # the workflow run it belongs to
     effort: Labels
+    uses_api_key: Flags  # False also where the log does not say
     shape: Labels  # the client's hash of its tools and system prompt
     prefix_share: Floats  # how much of the first prompt they are, by size; 0 if unknown
     first_message_bytes: Ints  # what the user or parent wrote to open it
@@ -134,7 +138,7 @@ class ToolResults(Table):
 
 @dataclass(frozen=True, eq=False)
 class ClientTotals(Table):
-    """What the client itself last said a session cost. A fork's includes what it was forked from."""
+    """What the client last said a session cost. A fork's includes what it was forked from."""
 
     session: Labels
     cost_usd: Floats

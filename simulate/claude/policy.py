@@ -1,0 +1,189 @@
+"""A scenario laid over what was recorded: the rules that one subject is replayed under."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ctxsim.simulate.claude import versions
+from ctxsim.simulate.claude.config import IDLE_COMPACT_TOKENS, INHERIT
+from ctxsim.simulate.claude.recorded import Recorded, Subject
+from ctxsim.simulate.claude.resolve import default_ttl_seconds, window_choices
+from ctxsim.simulate.claude.trigger import Window, window_in_force
+from ctxsim.simulate.models import Model, canonical_id
+from ctxsim.simulate.scenario import EVERY, Scenario, most_specific
+from ctxsim.simulate.sizes import AUTO
+from ctxsim.simulate.steps.arrays import NEVER
+from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, MAIN
+
+AS_RECORDED = -1
+
+
+class Policy(NamedTuple):
+    """`ContextRules` and `CacheRules` explain the fields that they share."""
+
+    model: str
+    window: Window
+    trigger_tokens: int
+    limit_tokens: int
+    follows_recording: bool
+    idle_tokens: int
+    follows_idle: bool
+    keeps_last_step: bool
+    resends_files: bool
+    ttl_s: int
+    summary_ttl_s: int
+    min_cacheable_tokens: int
+
+
+def policy_for(subject: Subject, scenario: Scenario, recorded: Recorded) -> Policy:
+    return _Overlay(subject, scenario, recorded).policy()
+
+
+@dataclass
+class _Overlay:
+    subject: Subject
+    scenario: Scenario
+    recorded: Recorded
+
+    def __post_init__(self) -> None:
+        self.agent_type = self.subject.agent_type
+        self.is_main = self.agent_type == MAIN
+        self.is_defined = self.agent_type in self.scenario.config.agents and not self.is_main
+        self.spelling = self._spelling()
+        book = self.recorded.work.book
+        self.old_model: Model = book.model(self.subject.model)
+        self.model: Model = book.model(self.spelling)
+        self.is_new_model = self.model.id != self.old_model.id
+
+    def policy(self) -> Policy:
+        before, window = self._recorded_window(), self._window()
+        is_same_text = self.model.tokenizer_factor == self.old_model.tokenizer_factor
+        is_cached = self._is_cached()
+        ttl_s = self._ttl_s(self.agent_type) if is_cached else 0
+        summary_ttl_s = self._ttl_s(None) if is_cached and self.is_main else ttl_s
+        idle_tokens = self._idle_tokens(window, ttl_s)
+        is_new_cache = self.is_new_model or not self.subject.was_cached
+        return Policy(
+            model=self.model.id if self.is_new_model else self.subject.model,
+            window=window,
+            trigger_tokens=self._trigger_tokens(window),
+            limit_tokens=window.limit_tokens,
+            follows_recording=is_same_text and _compacts_alike(window, before),
+            idle_tokens=IDLE_COMPACT_TOKENS if idle_tokens is None else idle_tokens or NEVER,
+            follows_idle=idle_tokens is None,
+            keeps_last_step=versions.keeps_last_step(self.subject.version),
+            resends_files=versions.resends_files(self.subject.version),
+            ttl_s=ttl_s,
+            summary_ttl_s=summary_ttl_s,
+            min_cacheable_tokens=self.model.min_cacheable_tokens if is_new_cache else 0,
+        )
+
+    def _spelling(self) -> str:
+        given = self._given_model(self.agent_type)
+        if given == INHERIT or (given is None and self.is_defined):
+            given = self._given_model(MAIN) or self.subject.parent_model
+        if not given or given == INHERIT:
+            return self.subject.model
+        model_id = self.recorded.work.book.resolve_alias(given)
+        return model_id + "[1m]" * given.lower().endswith("[1m]")
+
+    def _given_model(self, agent_type: str) -> str | None:
+        chosen = self.scenario.config.model(agent_type)
+        return most_specific(self.scenario.models, agent_type) or (chosen and chosen.value)
+
+    # The window
+
+    def _as_recorded(self) -> dict[str, Any]:
+        subject = self.subject
+        default_window = self.recorded.default_window_of(subject.version)
+        is_extended = subject.ran_past_default and (
+            bool(self.old_model.extended_context_tokens) or not self.old_model.is_known
+        )
+        return {
+            "version": subject.version,
+            "session_window": subject.session_window or None,
+            "agent_window": subject.own_window or None,
+            "default_window": None if subject.ran_past_rollout else default_window,
+            "extended": is_extended,
+            "auto_compact": is_extended or not subject.ran_past_default,
+        }
+
+    def _recorded_window(self) -> Window:
+        return window_in_force(self.old_model, **self._as_recorded())
+
+    def _window(self) -> Window:
+        given, rules = self._given(), self._as_recorded()
+        if self.scenario.is_whole or given.keys() & {"session_window", "percent"}:
+            # The log cannot show which session setting made it compact, so all of them give way.
+            rules |= {"session_window": None, "default_window": self.recorded.defaults.window}
+            if not self.subject.own_window_is_proven:
+                rules["agent_window"] = None
+        if self.is_defined:
+            rules["agent_window"] = None
+        if given or self.scenario.is_whole or self.is_new_model:
+            rules["auto_compact"] = True
+        if self.is_new_model or self.spelling.endswith("[1m]"):
+            rules["extended"] = self.spelling.endswith("[1m]")
+        return window_in_force(self.model, **rules | given)
+
+    def _given(self) -> dict[str, Any]:
+        """Those keywords of `window_in_force` that the scenario sets."""
+        scenario = self.scenario
+        choices = window_choices(scenario.config, self.model, self.agent_type)
+        own = None if self.is_main else most_specific(scenario.agent_windows, self.agent_type)
+        flags = {
+            "session_window": most_specific(scenario.windows, canonical_id(self.spelling)),
+            "agent_window": 0 if own == AUTO else own,
+            "percent": scenario.percent,
+            "auto_compact": scenario.auto_compact,
+            "long_context": scenario.long_context,
+        }
+        given = {name: choice.value for name, choice in choices.items()}
+        return given | {name: value for name, value in flags.items() if value is not None}
+
+    def _trigger_tokens(self, window: Window) -> int:
+        if window.trigger_tokens is not None:
+            return window.trigger_tokens
+        # With no trigger, the client compacts once the API has refused a prompt as too long.
+        return window.limit_tokens if _compacts_when_refused(window) else NEVER
+
+    def _idle_tokens(self, window: Window, ttl_s: int) -> int | None:
+        """0 for off, None for as recorded. It needs a main conversation with the 1h TTL."""
+        if not self.is_main or ttl_s in (0, FIVE_MINUTES_S) or self._trigger_tokens(window) == NEVER:
+            return 0
+        chosen = self.scenario.config.idle_compact_tokens()
+        given = self.scenario.idle_tokens
+        return chosen.value if chosen and given is None else given
+
+    # The cache
+
+    def _is_cached(self) -> bool:
+        if self.scenario.caching is not None:
+            return self.scenario.caching
+        chosen = self.scenario.config.caching(self.model.id)
+        if chosen:
+            return chosen.value
+        return self.subject.was_cached or (self.scenario.is_whole and self.model.is_known)
+
+    def _ttl_s(self, agent_type: str | None) -> int:
+        """`agent_type` is None for the main conversation's summary calls."""
+        scenario, billing = self.scenario, self.recorded.defaults.billing
+        flag = most_specific(scenario.subagent_ttls_s, agent_type or EVERY)
+        chosen = scenario.config.ttl_seconds(agent_type, billing == "credits")
+        given = (scenario.ttl_s if agent_type == MAIN else flag) or (chosen and chosen.value)
+        if given:
+            return given
+        if scenario.is_whole or not self.subject.was_cached:
+            return default_ttl_seconds(agent_type, billing)
+        if self.is_defined:
+            return HOUR_S if self.subject.other_bucket_is_1h else FIVE_MINUTES_S
+        return AS_RECORDED
+
+
+def _compacts_when_refused(window: Window) -> bool:
+    return window.limit_tokens > window.context_tokens
+
+
+def _compacts_alike(one: Window, other: Window) -> bool:
+    if one.trigger_tokens is None:
+        return other.trigger_tokens is None and one.limit_tokens == other.limit_tokens
+    return one.trigger_tokens == other.trigger_tokens

@@ -1,0 +1,220 @@
+"""The settings that a recording must have run under. Transcripts do not log them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ctxsim.simulate.claude import versions
+from ctxsim.simulate.claude.resolve import Billing
+from ctxsim.simulate.claude.trigger import ROLLOUT_WINDOW_TOKENS, reserve_tokens, window_in_force
+from ctxsim.simulate.columns import Flags, Ints
+from ctxsim.simulate.groups import at, group_max, group_min, group_sum, number_groups
+from ctxsim.simulate.models import LONG_CONTEXT_TOKENS, Model
+from ctxsim.simulate.scenario import Assumptions
+from ctxsim.simulate.steps.arrays import NEVER
+from ctxsim.simulate.trace import HOUR_S, Cause, Kind
+from ctxsim.simulate.work import Work
+
+# The client compares its own estimate of the unsent messages, which is this far off at most.
+_LEAST_ESTIMATE, _MOST_ESTIMATE = 0.6, 1.15
+_ROUND_WINDOWS = (100_000, 50_000, 10_000, 1_000, 1)
+
+
+class Subject(NamedTuple):
+    """Rows that any scenario treats alike. A window of 0 is one that nothing shows was set."""
+
+    agent_type: str
+    model: str
+    parent_model: str
+    version: str
+    ran_past_default: bool  # so it had the `[1m]` suffix, or auto-compact off
+    ran_past_rollout: bool
+    session_window: int
+    own_window: int  # a subagent's, where it compacted earlier than its session explains
+    own_window_is_proven: bool  # its main conversation ran past that point without compacting
+    was_cached: bool
+    other_bucket_is_1h: bool
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """The client's defaults that differ from user to user."""
+
+    window: int
+    billing: Billing
+
+
+class Recorded:
+    def __init__(self, work: Work, assumptions: Assumptions) -> None:
+        self.work, self.assumptions = work, assumptions
+        self.eras = work.rows.version.rename(versions.era)
+        self._is_auto = (work.rows.cause == Cause.AUTO) & (work.previous_turn >= 0)
+
+    @cached_property
+    def _count_not_compacted(self) -> Ints:
+        """Per row: a count that the client surely reached there without compacting."""
+        work = self.work
+        was_checked = work.is_turn & ~work.follows_compaction & ~work.switches_model
+        was_checked &= (at(work.previous_turn, work.previous_turn, -1) >= 0) & (work.growth >= 0)
+        return self._count(_LEAST_ESTIMATE) * was_checked
+
+    def _count(self, share_of_new: float) -> Ints:
+        work = self.work
+        new_tokens = (share_of_new * work.new_tokens).astype(np.int64)
+        return work.previous_prompt + np.minimum(work.previous_output, work.growth) + new_tokens
+
+    @cached_property
+    def trigger_above(self) -> Ints:
+        """Per conversation."""
+        return group_max(self.work.conversation, self._count_not_compacted, self.work.count)
+
+    @cached_property
+    def trigger_at_most(self) -> Ints:
+        """Per conversation; 0 if it never compacted of its own accord."""
+        work, auto = self.work, self._is_auto
+        least = group_min(
+            work.conversation[auto], self._count(_MOST_ESTIMATE)[auto], work.count, NEVER
+        )
+        return np.where(least == NEVER, 0, least)
+
+    @cached_property
+    def _compacted(self) -> dict[int, tuple[Model, str]]:
+        """The model and version at each conversation's last automatic compaction."""
+        work = self.work
+        return {
+            work.conversation[row]: (work.book.model(work.rows.model.at(row)), self.eras.at(row))
+            for row in np.flatnonzero(self._is_auto)
+        }
+
+    def _fits(self, conversation: int, trigger: int | None) -> bool:
+        above, at_most = self.trigger_above[conversation], self.trigger_at_most[conversation]
+        return bool(trigger and above < trigger <= at_most)
+
+    @cached_property
+    def defaults(self) -> Defaults:
+        given = self.assumptions
+        return Defaults(given.default_window or self._default_window(), given.billing or self._billing())
+
+    def _default_window(self) -> int:
+        """400K if a conversation compacted there, and none has run past that point since."""
+        started_ms = self.work.started_ms
+        shown_ms = [
+            started_ms[conversation]
+            for conversation, (model, version) in self._compacted.items()
+            if versions.has(versions.WINDOW_ROLLOUT, version)
+            and self._fits(conversation, ROLLOUT_WINDOW_TOKENS - reserve_tokens(model))
+        ]
+        denied_ms = started_ms[self.trigger_above >= ROLLOUT_WINDOW_TOKENS]
+        is_in_rollout = max(shown_ms, default=-1) > denied_ms.max(initial=-1)
+        return ROLLOUT_WINDOW_TOKENS if is_in_rollout else LONG_CONTEXT_TOKENS
+
+    def _billing(self) -> Billing:
+        """A subscription if most of what main conversations wrote was for an hour."""
+        work = self.work
+        counts = work.is_main & ~work.trace.conversations.uses_api_key[work.conversation]
+        hour, short = work.rows.cache_write_1h_tokens, work.rows.cache_write_5m_tokens
+        return "subscription" if hour[counts].sum() > short[work.is_main].sum() else "api"
+
+    @cached_property
+    def window(self) -> Ints:
+        """Per conversation: the roundest window that explains where it compacted.
+
+        0 if it never did, or if its default explains it.
+        """
+        windows = np.zeros(self.work.count, np.int64)
+        for conversation, (model, version) in self._compacted.items():
+            default = self.default_window_of(version)
+            if not any(
+                self._fits(conversation, window.trigger_tokens or window.limit_tokens)
+                for window in (
+                    window_in_force(model, version=version, default_window=d, extended=extended)
+                    for d in (default, None)
+                    for extended in (False, True)
+                )
+            ):
+                windows[conversation] = self._roundest(conversation, reserve_tokens(model, version))
+        return np.where(self.trigger_at_most > 0, windows, self.work.inherited(windows))
+
+    def default_window_of(self, version: str) -> int | None:
+        return self.defaults.window if versions.has(versions.WINDOW_ROLLOUT, version) else None
+
+    def _roundest(self, conversation: int, reserve: int) -> int:
+        largest = int(self.trigger_at_most[conversation]) + reserve
+        rounded = (largest // unit * unit for unit in _ROUND_WINDOWS)
+        return next((w for w in rounded if self._fits(conversation, w - reserve)), largest)
+
+    @cached_property
+    def _main_of(self) -> Ints:
+        """Per conversation: its session's main conversation."""
+        table = self.work.trace.conversations
+        main_of_session = np.full(len(table.session.values), -1)
+        main_of_session[table.session.codes[table.is_main]] = np.flatnonzero(table.is_main)
+        return main_of_session[table.session.codes]
+
+    @cached_property
+    def other_bucket_is_1h(self) -> Flags:
+        """Per conversation: its session set 1h for every subagent, not for one type alone."""
+        work, table = self.work, self.work.trace.conversations
+        session, sessions = table.session.codes.astype(np.int64), len(table.session.values)
+        wrote_1h = work.rows.cache_write_1h_tokens > 0
+        by_summary = work.conversation[wrote_1h & work.is_main & (work.rows.kind == Kind.SUMMARY)]
+        agents = np.unique(work.conversation[wrote_1h & ~work.is_main])
+        one_per_type = agents[number_groups(session[agents], table.agent_type.codes[agents])[1]]
+        is_1h = np.bincount(session[one_per_type], minlength=sessions) > 1
+        is_1h[session[by_summary]] = True
+        return is_1h[session]
+
+    def _ran_past(self, default_window: int | None) -> Flags:
+        """Per row: its conversation went past the trigger that this default gives its model."""
+        work = self.work
+        group, examples = number_groups(work.rows.model.codes, self.eras.codes)
+        windows = [
+            window_in_force(
+                work.book.model(work.rows.model.at(row)),
+                version=self.eras.at(row),
+                default_window=default_window,
+            )
+            for row in examples
+        ]
+        triggers = np.array([w.trigger_tokens or w.limit_tokens for w in windows], np.int64)
+        limits = np.array([w.limit_tokens for w in windows], np.int64)
+        is_past = (self._count_not_compacted >= triggers[group]) | (work.prompt >= limits[group])
+        return (group_sum(work.conversation, is_past, work.count) > 0)[work.conversation]
+
+    @cached_property
+    def subjects(self) -> tuple[Ints, list[Subject]]:
+        """Each row's subject, and the subjects."""
+        work, table, own = self.work, self.work.trace.conversations, self.work.conversation
+        session_window = at(self.window, self._main_of)
+        is_explained = (self.window == session_window) | (self.window == 0)
+        is_explained |= (session_window > 0) & (
+            at(self.trigger_above, self._main_of) < self.trigger_at_most
+        )
+        own_window = np.where(is_explained, 0, self.window)
+        is_proven = at(self.trigger_above, self._main_of) >= self.trigger_at_most
+        models = work.rows.model
+        spawner_model = at(models.codes.astype(np.int64), work.spawned_by, -1)
+        facts = (
+            self._ran_past(None),
+            self._ran_past(ROLLOUT_WINDOW_TOKENS),
+            session_window[own],
+            own_window[own],
+            (is_proven & (own_window > 0))[own],
+            work.ttl_s > 0,
+            self.other_bucket_is_1h[own],
+        )
+        subject, examples = number_groups(
+            table.agent_type.codes[own], models.codes, spawner_model[own], self.eras.codes, *facts
+        )
+        return subject, [
+            Subject(
+                table.agent_type.at(own[row]),
+                models.at(row),
+                models.values[spawner_model[own[row]]] if spawner_model[own[row]] >= 0 else "",
+                self.eras.at(row),
+                *(fact[row].item() for fact in facts),
+            )
+            for row in examples
+        ]

@@ -1,0 +1,131 @@
+"""What a new compaction will be like: from the trace's own compactions, else from measurements."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ctxsim.simulate.claude import versions
+from ctxsim.simulate.columns import Flags, Floats, Ints
+from ctxsim.simulate.groups import at, first_known, group_median, group_sum
+from ctxsim.simulate.scenario import Assumptions
+from ctxsim.simulate.steps.arrays import Guesses
+from ctxsim.simulate.work import Work
+
+Level = Literal["low", "likely", "high"]
+
+
+class Estimate(NamedTuple):
+    """Tokens."""
+
+    low: int
+    likely: int
+    high: int
+    basis: Literal["given", "own", "default"] = "default"
+    samples: int = 0
+
+
+SUMMARY = Estimate(2_000, 4_000, 8_000)
+MAIN_REREAD = Estimate(4_000, 7_000, 10_000)
+SUBAGENT_REREAD = Estimate(0, 0, 7_000)
+WRAPPER_TOKENS = 700  # around the summary, with the notes on recent files
+ENOUGH_SUMMARIES = 5
+ENOUGH_COMPACTIONS = 3
+ENOUGH_RESPONSES = 5
+MS_PER_OUTPUT_TOKEN = 20.0  # real compactions take 81 s at the median
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    summary: Estimate
+    main_reread: Estimate
+    subagent_reread: Estimate
+    is_main: Flags
+    base_tokens: Ints
+    first_token_ms: Floats
+    ms_per_token: Floats
+
+    @property
+    def has_range(self) -> bool:
+        return any(e.low != e.high for e in (self.summary, self.main_reread, self.subagent_reread))
+
+    def guesses(self, level: Level) -> Guesses:
+        summary_tokens = np.full(len(self.is_main), getattr(self.summary, level))
+        reread = getattr(self.main_reread, level), getattr(self.subagent_reread, level)
+        return Guesses(
+            summary_tokens=summary_tokens,
+            summary_ms=(self.first_token_ms + self.ms_per_token * summary_tokens).astype(np.int64),
+            base_tokens=self.base_tokens,
+            reread_tokens=np.where(self.is_main, *reread),
+        )
+
+
+def estimate(work: Work, given: Assumptions, evidence: Flags | None = None) -> Estimates:
+    """`evidence` marks the compactions to learn from; by default, all of them."""
+    evidence = work.is_compaction if evidence is None else evidence & work.is_compaction
+    return Estimates(
+        summary_estimate(work, given, evidence),
+        _given_or(given.reread_tokens, MAIN_REREAD),
+        _given_or(given.reread_tokens, SUBAGENT_REREAD),
+        work.trace.conversations.is_main,
+        _base_tokens(work, evidence),
+        *_response_times(work),
+    )
+
+
+def summary_estimate(work: Work, given: Assumptions, evidence: Flags) -> Estimate:
+    sizes = work.summary_tokens[evidence & (work.summary_tokens > 0)]
+    if len(sizes) < ENOUGH_SUMMARIES:
+        return _given_or(given.summary_tokens, SUMMARY)
+    low, likely, high = np.quantile(sizes, (0.1, 0.5, 0.9)).astype(int).tolist()
+    return _given_or(given.summary_tokens, Estimate(low, likely, high, "own", len(sizes)))
+
+
+def _given_or(tokens: int | None, otherwise: Estimate) -> Estimate:
+    return otherwise if tokens is None else Estimate(tokens, tokens, tokens, "given")
+
+
+def _base_tokens(work: Work, evidence: Flags) -> Ints:
+    """Per conversation: its opening, and what else follows a compaction but is not modelled.
+
+    That rest is measured on its own compactions, else on those of conversations like it.
+    """
+    rows = work.rows
+    turns = np.flatnonzero(work.is_turn & work.follows_compaction & (work.previous_turn >= 0))
+    turns = turns[evidence[work.previous[turns]] & (work.summary_tokens[work.previous[turns]] > 0)]
+    compactions, conversation = work.previous[turns], work.conversation[turns]
+    resends = rows.version.map(versions.resends_files, np.bool_)
+    rest = (
+        work.prompt[turns]
+        - work.opening_tokens[conversation]
+        - work.summary_tokens[compactions]
+        - work.growth[turns] * rows.kept_last_step[compactions]
+        - work.recent_file_tokens[compactions] * resends[compactions]
+    )
+    kind = 2 * at(resends.astype(np.int64), work.first_turn) + work.trace.conversations.is_main
+    own = group_median(conversation, rest, work.count)
+    of_kind = group_median(kind[conversation], rest, 4, ENOUGH_COMPACTIONS)[kind]
+    base = work.opening_tokens + first_known(own, of_kind, WRAPPER_TOKENS)
+    return np.maximum(base, work.opening_tokens // 2)
+
+
+def _response_times(work: Work) -> tuple[Floats, Floats]:
+    """Per conversation: a line through the durations of the trace's responses, by output size."""
+    rows = work.rows
+    duration_ms = rows.end_ms - rows.start_ms
+    usable = ~rows.is_estimated & ~rows.output_is_stub & (rows.start_ms > 0)
+    usable &= (duration_ms > 0) & (duration_ms < 600_000)
+    model, count = rows.model.codes[usable].astype(np.int64), len(rows.model.values)
+    tokens, duration_ms = rows.output_tokens[usable], duration_ms[usable]
+    samples = np.bincount(model, minlength=count)
+
+    def mean(values: Ints) -> Floats:
+        return group_sum(model, values, count) / np.maximum(samples, 1)
+
+    spread = mean(tokens * tokens) - mean(tokens) ** 2
+    slope = (mean(tokens * duration_ms) - mean(tokens) * mean(duration_ms)) / np.maximum(spread, 1)
+    is_measured = (samples >= ENOUGH_RESPONSES) & (slope > 1) & (slope < 100)
+    slope = np.where(is_measured, slope, MS_PER_OUTPUT_TOKEN)
+    offset_ms = np.maximum(mean(duration_ms) - slope * mean(tokens), 0) * is_measured
+    own_model = at(rows.model.codes.astype(np.int64), work.first_turn)
+    return offset_ms[own_model], slope[own_model]

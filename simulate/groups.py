@@ -1,0 +1,71 @@
+"""Group-by on numpy columns. A group is a small integer; -1 stands for "no such row"."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ctxsim.simulate.columns import Flags, Floats, Ints
+
+
+def number_groups(*columns: ArrayLike) -> tuple[Ints, Ints]:
+    """Each row's group among the distinct combinations of `columns`, and each group's first row."""
+    group = np.zeros(np.shape(columns[0]), np.int64)
+    # Neighbouring rows mostly agree, so only the start of each run is sorted.
+    starts_run = np.zeros(len(group), np.bool_)
+    starts_run[:1] = True
+    for column in map(np.asarray, columns):
+        starts_run[1:] |= column[1:] != column[:-1]
+    starts = np.flatnonzero(starts_run)
+    group, first = group[starts], starts
+    for column in map(np.asarray, columns):
+        values, codes = np.unique(column[starts], return_inverse=True)
+        _, first, group = np.unique(
+            group * len(values) + codes, return_index=True, return_inverse=True
+        )
+    return group[np.cumsum(starts_run) - 1], starts[first]
+
+
+def group_sum(group: Ints, values: ArrayLike, count: int) -> Floats:
+    return np.bincount(group, np.asarray(values, np.float64), count).astype(np.float64)
+
+
+def group_max(group: Ints, values: Ints, count: int, empty: int = 0) -> Ints:
+    largest = np.full(count, empty, np.int64)
+    np.maximum.at(largest, group, values)
+    return largest
+
+
+def group_min(group: Ints, values: Ints, count: int, empty: int) -> Ints:
+    return -group_max(group, -values, count, -empty)
+
+
+def group_median(group: Ints, values: Ints, count: int, at_least: int = 1) -> Floats:
+    """NaN for a group with fewer than `at_least` rows."""
+    ordered = values[np.lexsort((values, group))]
+    sizes = np.bincount(group, minlength=count)
+    enough = sizes >= at_least
+    start, size = (np.cumsum(sizes) - sizes)[enough], sizes[enough]
+    medians = np.full(count, np.nan)
+    medians[enough] = (ordered[start + (size - 1) // 2] + ordered[start + size // 2]) / 2
+    return medians
+
+
+def first_known(*choices: Floats | float) -> Ints:
+    """For each row, the first of `choices` that is not NaN."""
+    chosen = np.asarray(choices[0])
+    for choice in choices[1:]:
+        chosen = np.where(np.isnan(chosen), choice, chosen)
+    return chosen.astype(np.int64)
+
+
+def latest_marked(is_marked: Flags) -> Ints:
+    """For each row, the last marked row up to and including it."""
+    return np.maximum.accumulate(np.where(is_marked, np.arange(len(is_marked)), -1))
+
+
+def earliest_marked(is_marked: Flags) -> Ints:
+    """For each row, the first marked row from it onward, or the number of rows."""
+    return len(is_marked) - 1 - latest_marked(is_marked[::-1])[::-1]
+
+
+def at(values: Ints, rows: Ints, missing: int = 0) -> Ints:
+    return np.where(rows >= 0, values[rows], missing)

@@ -1,0 +1,110 @@
+"""What the loops read and write."""
+
+from typing import Any, NamedTuple
+
+Column = Any
+"""A numpy array, or a memoryview of one, which plain Python indexes several times faster."""
+
+NONE = -1
+NEVER = 1 << 60
+
+# Roles of a row.
+TURN, COMPACTION, ASIDE = range(3)
+
+
+class Steps(NamedTuple):
+    """The work, per recorded row. `Work` explains the columns of the same name."""
+
+    role: Column
+    cause: Column
+    previous: Column
+    previous_turn: Column
+    next_turn: Column
+    gap_ms: Column
+    after_prompt: Column
+    switches_model: Column
+    prompt: Column
+    cacheable: Column
+    output: Column
+    growth: Column
+    new_tokens: Column
+    recent_file_tokens: Column
+    warm_read: Column  # what it reads while the conversation's own entry is live
+    read: Column
+    write_5m: Column
+    ttl_s: Column
+    was_cold: Column
+    outlived_ttl: Column  # past its TTL, and yet expiry does not explain what it read
+    prefix_was_live: Column
+    prefix_user_is_own: Column
+
+
+class Threads(NamedTuple):
+    """The work, per conversation."""
+
+    order: Column
+    first_row: Column
+    stop_row: Column
+    origin: Column
+    spawned_by: Column
+    waiting_row: Column
+    slack_ms: Column
+    opening_tokens: Column
+    prefix_tokens: Column
+    trigger_above: Column  # the recording fits any trigger above this...
+    trigger_at_most: Column  # ...and at most this
+
+
+class Guesses(NamedTuple):
+    """What the recording does not hold, per conversation."""
+
+    summary_tokens: Column
+    summary_ms: Column
+    base_tokens: Column  # the prompt after a compaction, without summary, kept step and files
+    reread_tokens: Column
+
+
+class ContextRules(NamedTuple):
+    """`policy` is per row and picks from the other columns."""
+
+    policy: Column
+    trigger_tokens: Column
+    limit_tokens: Column
+    follows_recording: Column  # while nothing has changed, compact where the recording did
+    idle_tokens: Column  # NEVER for off
+    follows_idle: Column
+    keeps_last_step: Column
+    resends_files: Column
+    manual_row: int  # compact by hand before this row
+
+
+class CacheRules(NamedTuple):
+    """Per row."""
+
+    ttl_s: Column
+    summary_ttl_s: Column  # of a summary call made just before the row
+    min_cacheable_tokens: Column
+    prefix_is_live: Column
+
+
+class Calls(NamedTuple):
+    """The replayed calls. Call `i` is row `i`; new summary calls are numbered on from the last."""
+
+    is_made: Column
+    cause: Column  # new summary calls only
+    kept_last_step: Column  # new summary calls only
+    previous: Column
+    gap_ms: Column
+    prompt: Column
+    cacheable: Column
+    reusable: Column  # what it reads while the conversation's own entry is live
+    stops_short: Column  # it reuses only what the previous turn read, not what that wrote
+    uncached: Column
+    read: Column
+    write_5m: Column
+    write_1h: Column
+    output: Column
+    summary_before: Column  # per row: the new summary call just before it
+    waited_ms: Column  # per row: how much longer its subagents took
+    ending: Column  # per conversation
+    delay_ms: Column  # per conversation: how much longer it ran

@@ -1,0 +1,279 @@
+"""First loop: how large each prompt is, and where the client compacts."""
+
+from ctxsim.simulate.steps.arrays import (
+    COMPACTION,
+    NEVER,
+    NONE,
+    TURN,
+    Calls,
+    ContextRules,
+    Guesses,
+    Steps,
+    Threads,
+)
+from ctxsim.simulate.trace import Cause, Ending
+
+# Measured on Claude Code 2.1.358.
+INSTRUCTION_TOKENS = 1_850
+CARRIED_STEP_TOKENS = 20_000
+RAPID_WITHIN_TURNS = 3
+RAPID_REFILLS_TO_STOP = 3
+IDLE_AFTER_MS = 54 * 60_000
+REREAD_OVER_TURNS = 10
+
+AUTO, MANUAL, IDLE = Cause.AUTO.value, Cause.MANUAL.value, Cause.IDLE.value
+FINISHED, THRASHED, TOO_LONG = Ending.FINISHED.value, Ending.THRASHED.value, Ending.TOO_LONG.value
+
+
+def run(steps: Steps, threads: Threads, guesses: Guesses, rules: ContextRules, calls: Calls) -> int:
+    """Fill in `calls` up to `reusable`, and return how many there are."""
+    count = len(steps.role)
+    for thread in threads.order:
+        count = run_thread(steps, threads, guesses, rules, calls, thread, count)
+    return count
+
+
+def run_thread(
+    steps: Steps,
+    threads: Threads,
+    guesses: Guesses,
+    rules: ContextRules,
+    calls: Calls,
+    thread: int,
+    count: int,
+) -> int:
+    first, stop = threads.first_row[thread], threads.stop_row[thread]
+    last = threads.origin[thread]  # the last turn
+    previous = last  # the last call in the chain: that turn, or a summary call since
+    spawner = threads.spawned_by[thread]
+    calls.ending[thread], calls.delay_ms[thread] = FINISHED, 0
+    if (last >= 0 and not calls.is_made[last]) or (spawner >= 0 and not calls.is_made[spawner]):
+        return drop_rows(calls, first, stop, count)
+
+    opening, reread = threads.opening_tokens[thread], guesses.reread_tokens[thread]
+    above, at_most = threads.trigger_above[thread], threads.trigger_at_most[thread]
+    turns_since_compaction = NEVER  # also once the user has spoken since
+    rapid_refills = 0
+    reread_left = 0  # negative after a recorded compaction that no longer happens
+    gap_ms = 0
+    for row in range(first, stop):
+        role, policy = steps.role[row], rules.policy[row]
+        trigger = rules.trigger_tokens[policy]
+        shift = calls.prompt[last] - steps.prompt[last] if last >= 0 else 0
+        is_on_track = shift == 0 and previous == steps.previous[row]
+        follows = is_on_track and (rules.follows_recording[policy] or above < trigger <= at_most)
+        calls.summary_before[row] = NONE
+        if role != TURN and role != COMPACTION:
+            carries_history = last >= 0 and 2 * steps.prompt[row] > steps.prompt[last]
+            prompt = steps.prompt[row] + shift * carries_history
+            carry(steps, calls, row, last, previous, 0, prompt, opening)
+            continue
+
+        if steps.after_prompt[row]:
+            turns_since_compaction = NEVER
+        is_rapid = turns_since_compaction < RAPID_WITHIN_TURNS
+        if previous == steps.previous[row] or steps.cause[steps.previous[row]] != AUTO:
+            gap_ms += steps.gap_ms[row]
+        else:
+            calls.delay_ms[thread] -= steps.gap_ms[row]  # nobody waits for that summary now
+
+        if role == COMPACTION:
+            if last >= 0 and not is_kept(steps, rules, calls, row, last, is_on_track, follows):
+                calls.is_made[row] = False
+                reread_left -= reread
+                continue
+            prompt = steps.prompt[row] + shift
+            carry(steps, calls, row, last, previous, gap_ms, prompt, opening)
+            rapid_refills = rapid_refills + 1 if is_rapid else 0
+            previous, gap_ms, turns_since_compaction, reread_left = row, 0, 0, 0
+            continue
+
+        prompt, cause = steps.prompt[row], 0
+        if last >= 0 and previous == last:
+            extra = 0
+            if reread_left > 0:
+                extra = min(reread_left, -(-reread // REREAD_OVER_TURNS))
+            elif reread_left < 0 and previous == steps.previous[row]:
+                extra = max(reread_left, -(steps.new_tokens[row] // 2))
+            reread_left -= extra
+            prompt = grown(steps, row, calls.prompt[last], opening) + extra
+            if row == rules.manual_row:
+                cause = MANUAL
+            elif gap_ms >= IDLE_AFTER_MS and is_idle_due(rules, calls, policy, last):
+                cause = IDLE
+            elif prompt >= trigger and not follows and steps.previous_turn[last] >= 0:
+                cause = AUTO
+
+        if cause:
+            is_rapid = is_rapid and cause == AUTO
+            rapid_refills = rapid_refills + 1 if is_rapid else 0
+            if rapid_refills >= RAPID_REFILLS_TO_STOP:
+                calls.ending[thread] = THRASHED
+                return drop_rows(calls, row, stop, count)
+            summary_gap_ms = IDLE_AFTER_MS if cause == IDLE else gap_ms
+            step_tokens = max(prompt - calls.prompt[last], 0)
+            keeps = rules.keeps_last_step[policy] and not is_rapid
+            summarise(steps, rules, calls, count, row, last, cause, step_tokens, keeps, opening)
+            calls.gap_ms[count] = summary_gap_ms
+            calls.output[count] = guesses.summary_tokens[thread]
+            prompt = guesses.base_tokens[thread] + guesses.summary_tokens[thread]
+            prompt += step_tokens if keeps else 0
+            prompt += steps.recent_file_tokens[row] if rules.resends_files[policy] else 0
+            gap_ms -= summary_gap_ms
+            if cause != IDLE:
+                gap_ms = guesses.summary_ms[thread]
+                calls.delay_ms[thread] += gap_ms
+            previous, turns_since_compaction, reread_left = count, 0, reread
+            count += 1
+
+        if prompt >= rules.limit_tokens[policy] and not (follows and not cause):
+            calls.ending[thread] = TOO_LONG
+            return drop_rows(calls, row, stop, count - (cause > 0))
+        carry(steps, calls, row, last, previous, gap_ms, prompt, opening)
+        if cause:
+            calls.reusable[row] = min(threads.prefix_tokens[thread], calls.cacheable[row])
+        last, previous, gap_ms = row, row, 0
+        turns_since_compaction += 1
+    return count
+
+
+def drop_rows(calls: Calls, first: int, stop: int, count: int) -> int:
+    for row in range(first, stop):
+        calls.is_made[row], calls.summary_before[row] = False, NONE
+    return count
+
+
+def grown(steps: Steps, row: int, context: int, opening: int) -> int:
+    """The prompt at `row`, if the previous turn's was `context`."""
+    growth: int = steps.growth[row]
+    recorded: int = steps.prompt[row]
+    if steps.switches_model[row] and steps.previous[row] == steps.previous_turn[row]:
+        return recorded * context // max(recorded - growth, 1)  # the same text, counted anew
+    if growth >= 0:
+        return context + growth
+    # The history that the recording lost may already be gone from this context.
+    was_replaced = -growth > recorded
+    return max(context + growth, min(context, recorded, recorded if was_replaced else opening))
+
+
+def is_idle_due(rules: ContextRules, calls: Calls, policy: int, last: int) -> bool:
+    size: int = calls.prompt[last] + calls.output[last]
+    return not rules.follows_idle[policy] and bool(size >= rules.idle_tokens[policy])
+
+
+def is_kept(
+    steps: Steps,
+    rules: ContextRules,
+    calls: Calls,
+    row: int,
+    last: int,
+    is_on_track: bool,
+    follows: bool,
+) -> bool:
+    """Whether a recorded compaction still happens. If not, the next turn may call for a new one."""
+    policy, cause = rules.policy[row], steps.cause[row]
+    if cause == MANUAL:
+        return True
+    if cause == IDLE:
+        size = calls.prompt[last] + calls.output[last]
+        is_unchanged = rules.follows_idle[policy] and is_on_track
+        return bool(is_unchanged or size >= rules.idle_tokens[policy])
+    is_due = calls.prompt[last] + steps.growth[row] >= rules.trigger_tokens[policy]
+    return bool(follows or (is_due and (is_on_track or steps.next_turn[row] < 0)))
+
+
+def carry(
+    steps: Steps,
+    calls: Calls,
+    row: int,
+    last: int,
+    previous: int,
+    gap_ms: int,
+    prompt: int,
+    opening: int,
+) -> None:
+    """Make the recorded call, with a prompt of this size and whatever miss it had."""
+    cacheable = steps.cacheable[row]
+    if cacheable:
+        cacheable = max(cacheable + prompt - steps.prompt[row], 0)
+    if previous == steps.previous[row] and previous != last:
+        reusable = steps.warm_read[row]
+    else:
+        reusable = reusable_at(steps, calls, row, last, opening)
+    calls.is_made[row], calls.stops_short[row] = True, False
+    calls.previous[row], calls.gap_ms[row] = previous, gap_ms
+    calls.prompt[row], calls.output[row] = max(prompt, cacheable), steps.output[row]
+    calls.cacheable[row], calls.reusable[row] = cacheable, min(reusable, cacheable)
+
+
+def reusable_at(steps: Steps, calls: Calls, row: int, last: int, opening: int) -> int:
+    """How much of the last turn's entry `row` can read. A miss that no expiry explains stays."""
+    read: int = steps.warm_read[row]
+    if last < 0:
+        return read
+    then: int = steps.cacheable[last]
+    now: int = calls.cacheable[last]
+    if steps.previous[row] != last:
+        return now  # the recorded read is of a context that was compacted
+    if now == then or 10 * read >= 9 * then:
+        return max(read + now - then, 0)
+    if read <= opening:
+        return read
+    return opening + (read - opening) * max(now - opening, 0) // (then - opening)
+
+
+def summarise(
+    steps: Steps,
+    rules: ContextRules,
+    calls: Calls,
+    call: int,
+    row: int,
+    last: int,
+    cause: int,
+    step_tokens: int,
+    keeps: bool,
+    opening: int,
+) -> None:
+    """Make a new summary call just before `row`."""
+    is_near_prompt = steps.after_prompt[row] or steps.after_prompt[last]
+    prompt, cacheable, stops_short = summary_call(
+        calls.prompt[last],
+        calls.output[last],
+        steps.new_tokens[last],
+        step_tokens,
+        cause,
+        rules.keeps_last_step[rules.policy[row]],
+        keeps,
+        is_near_prompt,
+    )
+    reusable = reusable_at(steps, calls, row, last, opening)
+    reusable = min(reusable, calls.reusable[last] if stops_short else calls.cacheable[last])
+    calls.is_made[call], calls.summary_before[row] = True, call
+    calls.cause[call], calls.kept_last_step[call] = cause, keeps
+    calls.previous[call], calls.stops_short[call] = last, stops_short
+    calls.prompt[call], calls.cacheable[call] = prompt, cacheable
+    calls.reusable[call] = min(reusable, cacheable)
+
+
+def summary_call(
+    last_prompt: int,
+    last_output: int,
+    last_new_tokens: int,
+    step_tokens: int,
+    cause: int,
+    client_keeps_last_step: bool,
+    keeps: bool,
+    is_near_prompt: bool,
+) -> tuple[int, int, bool]:
+    """A summary call's prompt, how much of it is cacheable, and whether that stops short.
+
+    Its last breakpoint is on the last answer that it carries. If it leaves out the newest step,
+    that answer is two turns back, short of what the last turn cached.
+    """
+    whole = last_prompt + (step_tokens if cause == AUTO else last_output) + INSTRUCTION_TOKENS
+    if not client_keeps_last_step:
+        return whole, whole, False
+    carries_step = cause == AUTO and is_near_prompt and step_tokens < CARRIED_STEP_TOKENS
+    if carries_step or not keeps:
+        return whole, min(last_prompt + last_output, whole), False
+    return last_prompt + INSTRUCTION_TOKENS, max(last_prompt - last_new_tokens, 0), True

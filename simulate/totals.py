@@ -1,0 +1,95 @@
+"""Add a priced trace up. Recorded, synthetic and replayed runs all go through here."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctxsim.simulate.columns import Flags, Ints
+from ctxsim.simulate.groups import group_max, group_sum
+from ctxsim.simulate.prices import Costs
+from ctxsim.simulate.trace import TOKEN_COLUMNS, Cause, Ending, Kind, Requests
+
+LARGE_PROMPT_TOKENS = 100_000
+
+Totals = Mapping[str, Any]
+"""The measures of docs/output.md, by their JSON keys."""
+TotalColumns = dict[str, NDArray[Any]]
+
+COST_COLUMNS = (*(name.replace("_tokens", "_usd") for name in TOKEN_COLUMNS), "web_search_usd")
+_LARGEST = ("max_prompt", "summary_max_prompt")
+
+
+def call_totals(rows: Requests, costs: Costs, group: Ints, count: int) -> TotalColumns:
+    """One value per group for each measure of calls. Rows in group -1 are left out."""
+    is_shown = group >= 0
+    logged = np.where(is_shown & rows.in_transcript, group, count)
+    summaries = np.flatnonzero(is_shown & ~rows.in_transcript)
+    prompt, is_request = rows.prompt_tokens, rows.kind != Kind.PART
+    is_large = prompt > LARGE_PROMPT_TOKENS
+
+    def of_logged(values: NDArray[Any]) -> NDArray[Any]:
+        return _like(values, group_sum(logged, values, count + 1)[:count])
+
+    def of_summaries(values: NDArray[Any]) -> NDArray[Any]:
+        return _like(values, group_sum(group[summaries], values[summaries], count))
+
+    def of_both(values: NDArray[Any]) -> NDArray[Any]:
+        return of_logged(values) + of_summaries(values)
+
+    return {
+        "requests": of_logged(is_request),
+        **{name: of_logged(getattr(rows, name)) for name in TOKEN_COLUMNS},
+        "compactions": of_both(rows.cause != Cause.NONE),
+        "max_prompt": group_max(logged, prompt, count + 1)[:count],
+        "requests_over_100k": of_logged(is_large & is_request),
+        "cost_usd": of_logged(costs.total_usd),
+        **{name: of_logged(getattr(costs, name)) for name in COST_COLUMNS},
+        "summary_requests": of_summaries(is_request),
+        "summary_requests_over_100k": of_summaries(is_large),
+        "summary_max_prompt": group_max(group[summaries], prompt[summaries], count),
+        **{f"summary_{name}": of_summaries(getattr(rows, name)) for name in TOKEN_COLUMNS},
+        "summary_cost_usd": of_summaries(costs.total_usd),
+        "total_cost_usd": of_both(costs.total_usd),
+        "estimated_requests": of_both(rows.is_estimated),
+        "estimated_cost_usd": of_both(costs.total_usd * rows.is_estimated),
+        "long_context_premium_usd": of_both(costs.long_context_premium_usd),
+        "unpriced_requests": of_logged(~costs.is_priced),
+        "unpriced_summary_requests": of_summaries(~costs.is_priced),
+        "stub_output_requests": of_logged(rows.output_is_stub & is_request),
+    }
+
+
+def conversation_totals(conversation: Ints, ending: Ints, group: Ints, count: int) -> TotalColumns:
+    """How conversations ended. Each counts in the group of its last row that is shown."""
+    shown = np.flatnonzero(group >= 0)
+    is_last: Flags = np.diff(conversation[shown], append=-1) != 0
+    last_rows = shown[is_last]
+    endings = ending[conversation[last_rows]]
+
+    def number(ending: Ending) -> NDArray[Any]:
+        return np.bincount(group[last_rows][endings == ending], minlength=count)
+
+    return {"stopped_agents": number(Ending.THRASHED), "unfit_conversations": number(Ending.TOO_LONG)}
+
+
+def combined(columns: TotalColumns) -> dict[str, Any]:
+    """The totals of all groups together."""
+    return {
+        name: (values.max(initial=0) if name in _LARGEST else values.sum()).item()
+        for name, values in columns.items()
+    }
+
+
+def difference(before: Totals, after: Totals) -> dict[str, Any]:
+    return {name: after[name] - before[name] for name in before}
+
+
+def over_100k(totals: Totals) -> int:
+    """As tables, advice and budgets count them: a summary call pays the same rate."""
+    return int(totals["requests_over_100k"] + totals["summary_requests_over_100k"])
+
+
+def _like(values: NDArray[Any], sums: NDArray[Any]) -> NDArray[Any]:
+    return sums if values.dtype.kind == "f" else sums.astype(np.int64)
