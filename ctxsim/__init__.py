@@ -1,1 +1,51 @@
-"""Replay coding-agent transcripts under other settings, and price the difference."""
+"""Replay coding-agent transcripts under other settings, and price the difference.
+
+Only the names here are public. Each is imported on first use, so `import ctxsim` is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ctxsim.analyze.dataset import Dataset as Trace
+    from ctxsim.analyze.results.replay import Replay
+    from ctxsim.analyze.results.report import Report
+    from ctxsim.api.demo import demo, demo_trace
+    from ctxsim.api.load import load
+    from ctxsim.api.prices import prices
+    from ctxsim.api.replay import replay
+    from ctxsim.api.report import report
+    from ctxsim.simulate.errors import InputError
+
+__all__ = [
+    "InputError",
+    "Replay",
+    "Report",
+    "Trace",
+    "demo",
+    "demo_trace",
+    "load",
+    "prices",
+    "replay",
+    "report",
+]
+
+# Any other public name is the function in the module of `ctxsim.api` that has its name.
+_HOMES = {
+    "InputError": "simulate.errors:InputError",
+    "Replay": "analyze.results.replay:Replay",
+    "Report": "analyze.results.report:Report",
+    "Trace": "analyze.dataset:Dataset",
+    "demo_trace": "api.demo:demo_trace",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"ctxsim has no {name!r}. It has: {', '.join(__all__)}.")
+    module, attribute = _HOMES.get(name, f"api.{name}:{name}").split(":")
+    return getattr(import_module(f"ctxsim.{module}"), attribute)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -63,7 +63,9 @@ class Chain:
         """Per conversation: the conversation that spawned it."""
         table = self.trace.conversations
         sessions = table.session.codes.tolist()
-        row_of = {name: row for row, name in enumerate(zip(sessions, table.id.tolist(), strict=True))}
+        row_of = {
+            name: row for row, name in enumerate(zip(sessions, table.id.tolist(), strict=True))
+        }
         wanted = zip(sessions, table.parent.tolist(), strict=True)
         parent = np.array([row_of.get(name, -1) for name in wanted], np.int64)
         return np.where(at(self.rank, parent, self.count) < self.rank, parent, -1)

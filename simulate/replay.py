@@ -7,14 +7,14 @@ import numpy as np
 
 from ctxsim.simulate.claude.policy import Policy, policy_for
 from ctxsim.simulate.claude.recorded import Recorded
-from ctxsim.simulate.columns import Floats, Ints, Labels
+from ctxsim.simulate.columns import Flags, Floats, Ints, Labels
 from ctxsim.simulate.engine import Engine
 from ctxsim.simulate.estimates import Estimates, Level, estimate
 from ctxsim.simulate.groups import group_max
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.scenario import Assumptions, Scenario
 from ctxsim.simulate.steps.arrays import Calls
-from ctxsim.simulate.trace import TOKEN_COLUMNS, Ending, Kind, Requests, Trace
+from ctxsim.simulate.trace import TOKEN_COLUMNS, Cause, Ending, Kind, Requests, Trace
 from ctxsim.simulate.work import Work
 
 
@@ -28,6 +28,12 @@ class Replayed:
     policy: Ints
     """Per recorded row."""
     estimates: Estimates
+
+    def moves_compactions(self, recording: Trace, is_shown: Flags) -> bool:
+        """Whether a compaction was added to, or taken from, the recorded rows that are shown."""
+        before = np.flatnonzero(is_shown & (recording.requests.cause != Cause.NONE))
+        after = self.source_row[self.trace.requests.cause != Cause.NONE]
+        return not np.array_equal(before, after[is_shown[after]])
 
 
 class Replayer:
@@ -57,7 +63,7 @@ class Replayer:
         """For the work as the policies' models would count it."""
         subject_of_row, subjects = self.recorded.subjects
         factors = tuple(
-            self._tokenizer_factor(subject.model, policy.model)
+            self.tokenizer_factor(subject.model, policy.model)
             for subject, policy in zip(subjects, policies, strict=True)
         )
         if factors not in self._engines:
@@ -68,7 +74,7 @@ class Replayer:
             self._engines[factors] = Engine(work, self.recorded), estimate(work, self.assumptions)
         return self._engines[factors]
 
-    def _tokenizer_factor(self, recorded_model: str, new_model: str) -> float:
+    def tokenizer_factor(self, recorded_model: str, new_model: str) -> float:
         old, new = self.book.model(recorded_model), self.book.model(new_model)
         return new.tokenizer_factor / old.tokenizer_factor if old.is_known and new.is_known else 1.0
 
@@ -103,7 +109,13 @@ class Replayer:
             is_estimated=rows.is_estimated | is_new,
             **{
                 name: getattr(rows, name) * ~is_new
-                for name in ("in_transcript", "output_is_stub", "after_prompt", "web_searches", "key")
+                for name in (
+                    "in_transcript",
+                    "output_is_stub",
+                    "after_prompt",
+                    "web_searches",
+                    "key",
+                )
             },
         )
         results = self.trace.tool_results
@@ -120,7 +132,9 @@ class Replayer:
         """An agent that the recording stopped is still stopped, unless it now has more room."""
         recorded, work = self.recorded, self.recorded.work
         room = [0 if policy.follows_recording else policy.trigger_tokens for policy in policies]
-        trigger = group_max(work.conversation, np.array(room, np.int64)[recorded.subjects[0]], work.count)
+        trigger = group_max(
+            work.conversation, np.array(room, np.int64)[recorded.subjects[0]], work.count
+        )
         is_still_stopped = (calls.ending == Ending.FINISHED) & (trigger <= recorded.trigger_at_most)
         return np.where(is_still_stopped, self.trace.conversations.ending, calls.ending)
 

@@ -71,7 +71,10 @@ def conversation_totals(conversation: Ints, ending: Ints, group: Ints, count: in
     def number(ending: Ending) -> NDArray[Any]:
         return np.bincount(group[last_rows][endings == ending], minlength=count)
 
-    return {"stopped_agents": number(Ending.THRASHED), "unfit_conversations": number(Ending.TOO_LONG)}
+    return {
+        "stopped_agents": number(Ending.THRASHED),
+        "unfit_conversations": number(Ending.TOO_LONG),
+    }
 
 
 def combined(columns: TotalColumns) -> dict[str, Any]:

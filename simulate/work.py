@@ -15,7 +15,7 @@ from ctxsim.simulate.groups import (
     latest_marked,
 )
 from ctxsim.simulate.prices import PriceBook
-from ctxsim.simulate.trace import HOUR_S, FIVE_MINUTES_S, Kind, Trace
+from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, Kind, Trace
 
 # Medians over public transcripts; the byte figures are for the tokenizer before Opus 4.7.
 TOOL_BYTES_PER_TOKEN = 3.16
@@ -129,7 +129,9 @@ class Work(Chain):
         kinds = table.agent_type.codes.astype(np.int64)
         typical = first_known(
             group_median(kinds[is_fresh], own[is_fresh], len(table.agent_type.values))[kinds],
-            np.where(table.is_main, MAIN_OPENING_TOKENS, SUBAGENT_OPENING_TOKENS).astype(np.float64),
+            np.where(table.is_main, MAIN_OPENING_TOKENS, SUBAGENT_OPENING_TOKENS).astype(
+                np.float64
+            ),
         )
         ceiling = np.where(leading_summary > 0, 2 * typical, typical)
         return self.inherited(np.where(is_fresh, own, np.minimum(own, ceiling)))

@@ -148,7 +148,11 @@ class _Overlay:
 
     def _idle_tokens(self, window: Window, ttl_s: int) -> int | None:
         """0 for off, None for as recorded. It needs a main conversation with the 1h TTL."""
-        if not self.is_main or ttl_s in (0, FIVE_MINUTES_S) or self._trigger_tokens(window) == NEVER:
+        if (
+            not self.is_main
+            or ttl_s in (0, FIVE_MINUTES_S)
+            or self._trigger_tokens(window) == NEVER
+        ):
             return 0
         chosen = self.scenario.config.idle_compact_tokens()
         given = self.scenario.idle_tokens

@@ -14,7 +14,7 @@ from ctxsim.simulate.groups import at, group_max, group_min, group_sum, number_g
 from ctxsim.simulate.models import LONG_CONTEXT_TOKENS, Model
 from ctxsim.simulate.scenario import Assumptions
 from ctxsim.simulate.steps.arrays import NEVER
-from ctxsim.simulate.trace import HOUR_S, Cause, Kind
+from ctxsim.simulate.trace import Cause, Kind
 from ctxsim.simulate.work import Work
 
 # The client compares its own estimate of the unsent messages, which is this far off at most.
@@ -95,7 +95,9 @@ class Recorded:
     @cached_property
     def defaults(self) -> Defaults:
         given = self.assumptions
-        return Defaults(given.default_window or self._default_window(), given.billing or self._billing())
+        return Defaults(
+            given.default_window or self._default_window(), given.billing or self._billing()
+        )
 
     def _default_window(self) -> int:
         """400K if a conversation compacted there, and none has run past that point since."""

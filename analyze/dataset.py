@@ -1,0 +1,105 @@
+"""A trace as users hold it: loaded once, filtered, and given to any command."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
+
+import numpy as np
+
+from ctxsim.analyze.options import FilterOptions, as_list, checked
+from ctxsim.analyze.price_files import load_prices
+from ctxsim.analyze.selection import select
+from ctxsim.simulate.columns import Flags
+from ctxsim.simulate.prices import PriceBook
+from ctxsim.simulate.replay import Replayer
+from ctxsim.simulate.scenario import Assumptions
+from ctxsim.simulate.trace import Trace
+from ctxsim.simulate.unlogged import complete
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from ctxsim.analyze.frames import Frames
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Requests and their token counts, with no prompt or tool text. `ctxsim.load` makes one.
+
+    A filter hides rows and drops none, so that a conversation is still replayed whole.
+    """
+
+    trace: Trace
+    is_shown: Flags
+    paths: tuple[Path, ...] = ()
+    """As given. Empty for the user's own transcripts."""
+    _memo: dict[object, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, trace: Trace, paths: tuple[Path, ...] = ()) -> Self:
+        return cls(trace, np.ones(len(trace.requests), np.bool_), paths)
+
+    def filter(self, **filters: Unpack[FilterOptions]) -> Self:
+        """The same trace with fewer rows shown."""
+        return self.filtered(checked(filters, FilterOptions))
+
+    def filtered(self, options: Mapping[str, Any]) -> Self:
+        return replace(self, is_shown=select(self.trace, options, self.is_shown))
+
+    def book(self, options: Mapping[str, Any]) -> PriceBook:
+        files = [Path(file) for file in as_list(options.get("prices"))]
+        # A user's price file may change between two calls in a notebook.
+        return load_prices(files) if files else self._remembered("book", load_prices)
+
+    def replayer(self, book: PriceBook, assumptions: Assumptions) -> Replayer:
+        """Kept between calls, because lifting a trace takes longer than replaying it."""
+
+        def build() -> Replayer:
+            return Replayer(complete(self.trace, book, assumptions), book, assumptions)
+
+        kept = self._memo.get("replayer")
+        if kept and (kept.book is not book or kept.assumptions != assumptions):
+            del self._memo["replayer"]
+        return self._remembered("replayer", build)
+
+    def _remembered(self, name: str, build: Callable[[], T]) -> T:
+        if name not in self._memo:
+            self._memo[name] = build()
+        value: T = self._memo[name]
+        return value
+
+    @property
+    def requests(self) -> "pl.DataFrame":
+        """One row per API call, summary calls included."""
+        return self._frames.requests
+
+    @property
+    def conversations(self) -> "pl.DataFrame":
+        """One row per main conversation or subagent."""
+        return self._frames.conversations
+
+    @property
+    def compactions(self) -> "pl.DataFrame":
+        return self._frames.compactions
+
+    @property
+    def problems(self) -> "pl.DataFrame":
+        """Lines and files that could not be read."""
+        return self._frames.problems
+
+    @cached_property
+    def _frames(self) -> "Frames":
+        from ctxsim.analyze.frames import Frames
+        from ctxsim.analyze.study import Study
+
+        return Frames(Study(self, {}).recorded)
+
+    def __repr__(self) -> str:
+        conversations = np.unique(self.trace.requests.conversation[self.is_shown])
+        return (
+            f"<ctxsim.Trace: {self.is_shown.sum():,} calls in {len(conversations):,} conversations>"
+        )

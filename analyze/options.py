@@ -1,0 +1,130 @@
+"""Every option that commands share, declared once: a keyword in Python and a flag on the CLI.
+
+This module is imported to show `--help`, so it imports nothing heavy.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from os import PathLike
+from typing import Annotated, Any, TypedDict, TypeVar
+
+from ctxsim.simulate.errors import unknown_name
+
+T = TypeVar("T")
+
+FilePath = str | PathLike[str]
+Size = int | str
+Many = T | Sequence[T]
+Keyed = T | Sequence[T] | Mapping[str, T]
+"""One value for all, or per name: `"scout=100k"`, a list of those, or `{"scout": "100k"}`."""
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How an option looks on the command line. One without a `metavar` is a switch."""
+
+    metavar: str | None
+    help: str
+    repeats: bool = False
+
+
+class FilterOptions(TypedDict, total=False):
+    """Filters: they choose what is shown, and never change what a request costs."""
+
+    since: Annotated[date | str, Flag("WHEN", "From this day or time: 2027-01-04, today, 7d.")]
+    until: Annotated[date | str, Flag("WHEN", "Up to the end of this day, or to this time.")]
+    project: Annotated[Many[str], Flag("NAME", "Only this project.", repeats=True)]
+    session: Annotated[Many[str], Flag("ID", "Only this session; its start will do.", repeats=True)]
+    agent_type: Annotated[Many[str], Flag("TYPE", "Only this type, or main.", repeats=True)]
+    subagents: Annotated[bool, Flag(None, "Only subagents.")]
+    last: Annotated[int, Flag("N", "Only the N conversations that were active last.")]
+    timezone: Annotated[str, Flag("ZONE", "For days, such as Asia/Tokyo. Default: local time.")]
+
+
+class PriceOptions(TypedDict, total=False):
+    """Prices"""
+
+    prices: Annotated[Many[FilePath], Flag("FILE", "More models, or contract rates.", repeats=True)]
+    price_date: Annotated[date | str, Flag("DATE", "Whose prices: recorded, latest or a day.")]
+
+
+class SettingOptions(TypedDict, total=False):
+    """Settings: one that is not given stays as recorded."""
+
+    window: Annotated[
+        Keyed[Size],
+        Flag("[MODEL=]SIZE", "The session's window: 200k, 1M, auto.", repeats=True),
+    ]
+    agent_window: Annotated[
+        Keyed[Size],
+        Flag("[TYPE=]SIZE", "A subagent's own window; only lowers.", repeats=True),
+    ]
+    percent: Annotated[float | str, Flag("1-100", "Compact at this share of the window.")]
+    ttl: Annotated[str, Flag("5m|1h", "The main conversation's cache TTL.")]
+    subagent_ttl: Annotated[
+        Keyed[str],
+        Flag("[TYPE=]5m|1h", "The TTL of subagents and summary calls.", repeats=True),
+    ]
+    model: Annotated[
+        Keyed[str],
+        Flag("[TYPE=]ID", "Another model; main= for the main one.", repeats=True),
+    ]
+    idle_compact: Annotated[Size, Flag("off|SIZE", "Compact idle sessions from this size.")]
+    compact_at: Annotated[int, Flag("REQUEST", "Run /compact before this request.")]
+    no_auto_compact: Annotated[bool, Flag(None, "Turn auto-compact off.")]
+    no_1m: Annotated[bool, Flag(None, "Turn the 1M context off.")]
+    no_cache: Annotated[bool, Flag(None, "Turn prompt caching off.")]
+    settings: Annotated[
+        Many[FilePath],
+        Flag("FILE", "A settings.json; a missing key is the default. Last wins.", repeats=True),
+    ]
+    agents: Annotated[FilePath, Flag("FILE|DIR", "Agent definitions, as in .claude/agents.")]
+    env: Annotated[Keyed[str], Flag("NAME=VALUE", "One of the client's variables.", repeats=True)]
+
+
+class EstimateOptions(TypedDict, total=False):
+    """Estimates: what transcripts do not hold."""
+
+    summary_tokens: Annotated[Size, Flag("TOKENS", "The size of a summary.")]
+    reread_tokens: Annotated[Size, Flag("TOKENS", "Read again after each compaction.")]
+    default_window: Annotated[Size, Flag("1M|400k", "Your client's window when none is set.")]
+    billing: Annotated[str, Flag("KIND", "subscription or api; sets the default TTL.")]
+
+
+class ReportOptions(FilterOptions, PriceOptions, EstimateOptions, total=False):
+    pass
+
+
+class ReplayOptions(SettingOptions, ReportOptions, total=False):
+    pass
+
+
+GROUPS = (SettingOptions, FilterOptions, EstimateOptions, PriceOptions)
+"""The panels of `--help`, titled by their docstrings."""
+
+GROUPINGS = (
+    "agent",
+    "session",
+    "agent-type",
+    "project",
+    "branch",
+    "label",
+    "model",
+    "day",
+    "month",
+)
+
+
+def checked(options: Mapping[str, Any], allowed: type) -> dict[str, Any]:
+    """The options that were given a value. A name that `allowed` lacks is an error."""
+    for name in options:
+        if name not in allowed.__annotations__:
+            raise unknown_name("option", name, allowed.__annotations__)
+    return {name: v for name, v in options.items() if v is not None and v is not False}
+
+
+def as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple | set | range) else [value]

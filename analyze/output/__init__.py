@@ -1,0 +1,1 @@
+"""One result, many renderings. These modules format; they do not compute."""

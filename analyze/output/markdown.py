@@ -1,0 +1,44 @@
+"""A page as GitHub-flavoured Markdown."""
+
+import re
+from collections.abc import Sequence
+
+from ctxsim.analyze.output.page import Grid, Page, Snippet
+from ctxsim.analyze.output.words import printable
+
+# Beyond markup: $ opens a formula, and @ and # notify people and link to issues.
+_ACTIVE = re.compile(r"[\\`*_\[\]<>|&~$#]|(?<=\w):(?=//)|(?<=www)\.")
+
+
+def to_markdown(page: Page) -> str:
+    parts = [f"**{escaped(page.answer)}**", *map(block_markdown, page.blocks)]
+    if page.notes:
+        parts.append(bullets(page.notes))
+    if page.next_command:
+        parts.append(block_markdown(Snippet("Next", page.next_command, "sh")))
+    return "\n\n".join(parts) + "\n"
+
+
+def escaped(text: str) -> str:
+    return _ACTIVE.sub(r"\\\g<0>", printable(text)).replace("@", "@&#8203;")
+
+
+def bullets(lines: Sequence[str]) -> str:
+    return "\n".join(f"- {escaped(line)}" for line in lines)
+
+
+def block_markdown(block: Grid | Snippet) -> str:
+    body = _table(block) if isinstance(block, Grid) else _fenced(block)
+    return f"{escaped(block.title)}:\n\n{body}" if block.title else body
+
+
+def _table(grid: Grid) -> str:
+    rule = ["---" if i < grid.text_columns else "--:" for i in range(len(grid.header))]
+    rows = [list(map(escaped, row)) for row in (grid.header, *grid.rows)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], rule, *rows[1:]))
+
+
+def _fenced(snippet: Snippet) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", snippet.text))])
+    text = "\n".join(map(printable, snippet.text.rstrip("\n").split("\n")))
+    return f"{fence}{snippet.language}\n{text}\n{fence}"

@@ -1,0 +1,47 @@
+"""Figures for programs: JSON, a jq filter over it, and CSV."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from ctxsim.analyze.output.words import printable
+from ctxsim.simulate.errors import InputError
+
+Columns = Mapping[str, Sequence[Any]]
+
+
+def records(columns: Columns) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def to_json(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=2).decode() + "\n"
+
+
+def through_jq(value: object, program: str) -> str:
+    """Each result on a line of its own, as JSON."""
+    import jq
+
+    try:
+        results = jq.compile(program).input_text(msgspec.json.encode(value).decode()).all()
+    except ValueError as error:
+        raise InputError(f"--jq: {' '.join(str(error).split())}") from None
+    return "".join(map(to_json, results))
+
+
+def to_csv(columns: Columns) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(inert, columns))
+    writer.writerows(map(inert, row) for row in zip(*columns.values(), strict=True))
+    return text.getvalue()
+
+
+def inert(cell: object) -> object:
+    """A text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if not isinstance(cell, str):
+        return cell
+    return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + printable(cell)

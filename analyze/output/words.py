@@ -1,0 +1,61 @@
+"""Numbers and names as people read them."""
+
+import unicodedata
+from math import floor, log10
+
+_HIDDEN = ("Cc", "Cf", "Cs", "Zl", "Zp")
+
+
+def usd(amount: float, like: float | None = None) -> str:
+    """With the digits that suit the amount, or `like`: $1,234, $12.35, $0.055, $0.00042."""
+    size = abs(amount if like is None else like)
+    if size >= 1 or size < 1e-9:
+        decimals = 0 if size >= 1_000 else 2
+    else:
+        decimals = max(3, 1 - floor(log10(size)))
+    return f"{'-' * (round(amount, decimals) < 0)}${abs(amount):,.{decimals}f}"
+
+
+def usd_change(amount: float) -> str:
+    return "0" if abs(amount) < 1e-9 else "+" * (amount > 0) + usd(amount)
+
+
+def change(amount: int) -> str:
+    return f"{amount:+,}" if amount else "0"
+
+
+def percent_change(before: float, after: float) -> str:
+    percent = 100 * (after - before) / before
+    return f"{percent:+,.{0 if abs(percent) >= 10 else 1 if abs(percent) >= 0.1 else 2}f}%"
+
+
+def tokens(count: float) -> str:
+    """Rounded: 950, 4.2K, 233K, 1M."""
+    for size, unit in ((1e9, "B"), (1e6, "M"), (1e3, "K")):
+        if abs(count) >= size * 0.9995:
+            return (
+                f"{count / size:.{0 if abs(count) >= 10 * size else 1}f}".removesuffix(".0") + unit
+            )
+    return f"{count:.0f}"
+
+
+def ttl(seconds: int) -> str:
+    return "off" if not seconds else "1h" if seconds == 3_600 else f"{seconds // 60}m"
+
+
+def plural(count: int, noun: str, plural_noun: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural_noun or noun + 's'}"
+
+
+def listed(names: list[str], most: int = 3) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a name cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(char)[1:-1] if unicodedata.category(char) in _HIDDEN else char for char in text
+    )

@@ -1,0 +1,1 @@
+"""What each command answers, as figures and as a page."""

@@ -1,0 +1,88 @@
+"""The footer: what a run's figures cover, and what they leave out."""
+
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from ctxsim.analyze.output import words
+from ctxsim.analyze.output.records import records
+from ctxsim.analyze.study import Run, Study
+from ctxsim.simulate.totals import Totals
+
+MOST_PROBLEMS_LISTED = 100
+
+
+def unpriced(totals: Totals) -> int:
+    return int(totals["unpriced_requests"] + totals["unpriced_summary_requests"])
+
+
+def cost_text(totals: Totals) -> str:
+    """For a table: `*` marks an estimate inside, and `+` something left out."""
+    if unpriced(totals) and not totals["total_cost_usd"]:
+        return "unknown"
+    marks = "*" * bool(totals["estimated_requests"]) + "+" * bool(unpriced(totals))
+    return words.usd(totals["total_cost_usd"]) + marks
+
+
+def cost_phrase(totals: Totals) -> str:
+    """For a sentence."""
+    hedge = "at least " if unpriced(totals) else "about " if totals["estimated_requests"] else ""
+    return hedge + words.usd(totals["total_cost_usd"])
+
+
+def unpriced_note(run: Run) -> list[str]:
+    rows = run.trace.requests
+    is_unpriced = run.is_shown & ~run.costs.is_priced
+    if not is_unpriced.any():
+        return []
+    names = {name or "no model named" for name in rows.model[is_unpriced & ~rows.is_fast].present()}
+    names |= {f"{name} in fast mode" for name in rows.model[is_unpriced & rows.is_fast].present()}
+    return [
+        f"+ Leaves out {words.plural(int(is_unpriced.sum()), 'request')} with no known price "
+        f"({words.listed(sorted(names))}). Add one with --prices FILE."
+    ]
+
+
+def input_notes(study: Study) -> list[str]:
+    """What the transcripts lack, and which prices apply."""
+    return [*_stub_note(study), *_problem_notes(study), _price_note(study)]
+
+
+def _stub_note(study: Study) -> list[str]:
+    stubs = study.recorded.totals["stub_output_requests"]
+    if not stubs:
+        return []
+    return [
+        f"Output is a lower bound: {words.plural(stubs, 'request')} never logged a final count."
+    ]
+
+
+def _problem_notes(study: Study) -> list[str]:
+    problems, notes = study.trace.problems, []
+    for noun, rows in (("line", problems.line > 0), ("file", problems.line == 0)):
+        if rows.any():
+            first = int(np.argmax(rows))
+            place = problems.source.at(first) + f":{problems.line[first]}" * (noun == "line")
+            notes.append(
+                f"Skipped {words.plural(int(rows.sum()), noun)} that could not be read, "
+                f"first {place} ({problems.cause.at(first)})."
+            )
+    return notes
+
+
+def _price_note(study: Study) -> str:
+    day = study.price_day
+    if day is None:
+        prices = "Prices are those of each request's day"
+    else:
+        prices = f"Prices are those of {study.book.as_of if day == date.max else day}"
+    if study.replayer.recorded.defaults.billing == "subscription":
+        return f"{prices}. On a subscription they are API-equivalent, not a bill."
+    return f"{prices}."
+
+
+def problem_records(study: Study) -> list[dict[str, Any]]:
+    """The first of them. `Trace.problems` has them all."""
+    problems = study.trace.problems.take(slice(MOST_PROBLEMS_LISTED))
+    return records({name: column.tolist() for name, column in problems.columns().items()})

@@ -1,0 +1,233 @@
+"""What other settings would have changed."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ctxsim.analyze.output import words
+from ctxsim.analyze.output.page import Grid, Page
+from ctxsim.analyze.output.records import Columns, records
+from ctxsim.analyze.results import coverage, replay_notes, tables
+from ctxsim.analyze.results.result import Result
+from ctxsim.analyze.study import Study
+from ctxsim.simulate.scenario import Scenario
+from ctxsim.simulate.totals import TotalColumns, Totals, difference, over_100k
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MOST_CHANGED = 5
+SIDES = ("recorded", "simulated", "delta")
+_NO_CHANGE_USD = 1e-9
+
+
+class Replay(Result):
+    """`recorded`, `simulated` and `delta` are dicts and `rows` a frame, with the JSON's names."""
+
+    def __init__(self, study: Study, scenario: Scenario, by: str | None = None) -> None:
+        self.study, self.scenario = study, scenario
+        self.groups = study.groups(by or "agent")
+        self._shows_every_row = by is not None
+        self.run = study.replay(scenario)
+        self.recorded, self.simulated = study.recorded.totals, self.run.totals
+        self.delta = difference(self.recorded, self.simulated)
+
+    @property
+    def requests(self) -> "pl.DataFrame":
+        """The replayed calls, with the columns of `Trace.requests`."""
+        from ctxsim.analyze.frames import Frames
+
+        return Frames(self.run).requests
+
+    @cached_property
+    def verdict(self) -> str:
+        """One of stopped, unfit, unpriced, cheaper, dearer and same."""
+        if self._cut_short("stopped_agents"):
+            return "stopped"
+        if self._cut_short("unfit_conversations"):
+            return "unfit"
+        if _is_unpriced(self.recorded, self.simulated):
+            return "unpriced"
+        usd = self.delta["total_cost_usd"]
+        return "same" if abs(usd) < _NO_CHANGE_USD else "cheaper" if usd < 0 else "dearer"
+
+    @property
+    def saving_usd(self) -> float | None:
+        """None where the two sides did not do the same work, or could not both be priced."""
+        is_comparable = self.verdict in ("cheaper", "dearer", "same")
+        return 0.0 - self.delta["total_cost_usd"] if is_comparable else None
+
+    @cached_property
+    def other_estimates(self) -> list[Totals]:
+        """The totals at the low and high estimates, where those can matter."""
+        if not (self.run.replayed.estimates.has_range and self.moves_compactions):
+            return []
+        return [self.study.replay(self.scenario, level).totals for level in ("low", "high")]
+
+    @cached_property
+    def moves_compactions(self) -> bool:
+        return self.run.replayed.moves_compactions(self.study.trace, self.study.is_shown)
+
+    @cached_property
+    def cost_range_usd(self) -> tuple[float, float]:
+        """Across the estimates. A run that stops more agents does less work, and is left out."""
+        costs = [
+            totals["total_cost_usd"]
+            for totals in (self.simulated, *self.other_estimates)
+            if _ended_early(totals) <= _ended_early(self.simulated)
+        ]
+        return min(costs), max(costs)
+
+    def _cut_short(self, name: str) -> int:
+        """How many conversations end early this way, and did not in the recording."""
+        ending = replay_notes.ENDINGS[name]
+        is_new = (self.run.trace.conversations.ending == ending) & (
+            self.study.trace.conversations.ending != ending
+        )
+        conversation = self.study.trace.requests.conversation[self.study.is_shown]
+        return len(np.unique(conversation[is_new[conversation]]))
+
+    @cached_property
+    def _sides(self) -> tuple[Columns, dict[str, Columns]]:
+        groups = self.groups
+        before, after = (
+            r.columns(groups.of_row, groups.count) for r in (self.study.recorded, self.run)
+        )
+        delta: TotalColumns = difference(before, after)
+        weight = np.abs(delta["total_cost_usd"]) + 1e9 * np.maximum(_ended_early(delta), 0)
+        order = tables.in_order(groups, weight)
+        keys = {name: [column[i] for i in order.tolist()] for name, column in groups.keys.items()}
+        return keys, {
+            side: {name: column[order].tolist() for name, column in totals.items()}
+            for side, totals in zip(SIDES, (before, after, delta), strict=True)
+        }
+
+    def _rows(self, most: int | None = None) -> list[dict[str, Any]]:
+        def first(columns: Columns) -> list[dict[str, Any]]:
+            return records({name: column[:most] for name, column in columns.items()})
+
+        keys, sides = self._sides
+        nested = records({side: first(columns) for side, columns in sides.items()})
+        return [key | totals for key, totals in zip(first(keys), nested, strict=True)]
+
+    def columns(self) -> Columns:
+        keys, sides = self._sides
+        flat = {f"{side}_{name}": sides[side][name] for name in sides["delta"] for side in SIDES}
+        return {**keys, **flat}
+
+    def figures(self) -> dict[str, Any]:
+        low_usd, high_usd = self.cost_range_usd
+        return {
+            "verdict": self.verdict,
+            "saving_usd": self.saving_usd,
+            "recorded": self.recorded,
+            "simulated": self.simulated,
+            "delta": self.delta,
+            "range": {"low_usd": low_usd, "high_usd": high_usd},
+            "in_force": replay_notes.in_force(self.run),
+            "estimates": replay_notes.estimate_figures(self.run),
+            "by": self.groups.by,
+            "rows": self._rows(),
+            "problems": coverage.problem_records(self.study),
+        }
+
+    def page(self) -> Page:
+        if not self.groups.count:
+            return Page("No requests were found to replay.", notes=coverage.input_notes(self.study))
+        blocks = [self._measures(), *self._by_group()]
+        notes = [
+            *replay_notes.estimate_notes(self.run, self.moves_compactions, self.other_estimates),
+            *replay_notes.setting_notes(self.run, self.scenario),
+            *(coverage.unpriced_note(self.run) or coverage.unpriced_note(self.study.recorded)),
+            *coverage.input_notes(self.study),
+        ]
+        return Page(self._answer(), blocks, notes)
+
+    def _answer(self) -> str:
+        if self.verdict == "stopped":
+            count = self._cut_short("stopped_agents")
+            agents = "The agent" if count == 1 else words.plural(count, "agent")
+            return (
+                f"{agents} would have been stopped: the context refills straight after each "
+                "compaction, so these settings leave work undone."
+            )
+        if self.verdict == "unfit":
+            conversations = words.plural(self._cut_short("unfit_conversations"), "conversation")
+            return (
+                f"{conversations} would not fit the context, so these settings leave work undone."
+            )
+        if self.verdict == "unpriced":
+            return "The change in cost is unknown: a model has no known price."
+        before, after = self.recorded["total_cost_usd"], self.simulated["total_cost_usd"]
+        if self.verdict == "same":
+            return f"The cost would not change: {coverage.cost_phrase(self.recorded)}."
+        share = f" ({words.percent_change(before, after)})" if before else ""
+        return (
+            f"The cost would {'fall' if after < before else 'rise'} by "
+            f"{words.usd(abs(after - before))}{share}, "
+            f"from {words.usd(before)} to {coverage.cost_phrase(self.simulated)}."
+        )
+
+    def _measures(self) -> Grid:
+        sides = (self.recorded, self.simulated)
+
+        def count(label: str, before: int, after: int) -> list[str]:
+            return [label, f"{before:,}", f"{after:,}", words.change(after - before)]
+
+        def counted(label: str, name: str) -> list[str]:
+            return count(label, *(side[name] for side in sides))
+
+        def priced(label: str, name: str) -> list[str]:
+            known = [coverage.cost_text(side) != "unknown" for side in sides]
+            cells = [
+                words.usd(s[name]) if k else "unknown" for s, k in zip(sides, known, strict=True)
+            ]
+            return [label, *cells, words.usd_change(self.delta[name]) if all(known) else "n/a"]
+
+        change = "n/a" if self.saving_usd is None else words.usd_change(-self.saving_usd)
+        rows = [
+            counted("Requests", "requests"),
+            counted("Compactions", "compactions"),
+            counted("Max prompt", "max_prompt"),
+            count("Requests over 100K", *map(over_100k, sides)),
+            *(counted(label, f"{name}_tokens") for name, label in tables.TOKEN_LABELS.items()),
+            priced("Summary calls", "summary_cost_usd"),
+            priced("Long-context premium", "long_context_premium_usd"),
+            ["Total cost", *map(coverage.cost_text, sides), change],
+        ]
+        low, high = map(words.usd, self.cost_range_usd)
+        if low != high:
+            rows.append(["  range", "", f"{low} to {high}", ""])
+        return Grid(("", "Recorded", "Replayed", "Change"), rows)
+
+    def _by_group(self) -> list[Grid]:
+        title, rows = "", self._rows(None if self._shows_every_row else MOST_CHANGED)
+        if not self._shows_every_row:
+            title = "The conversations that change most"
+            rows = [row for row in rows if any(row["delta"].values())] * (self.groups.count > 1)
+        cells: tables.Cells = {
+            "Comp.": lambda row: "{}>{}".format(*(row[s]["compactions"] for s in SIDES[:2])),
+            "Recorded": lambda row: coverage.cost_text(row["recorded"]),
+            "Replayed": lambda row: coverage.cost_text(row["simulated"]),
+            "Change": _change_text,
+        }
+        return [tables.group_grid(title, self.groups, rows, cells)] if rows else []
+
+
+def _ended_early(totals: Totals) -> Any:
+    return totals["stopped_agents"] + totals["unfit_conversations"]
+
+
+def _is_unpriced(before: Totals, after: Totals) -> bool:
+    """Requests that neither side can price leave the rest comparable."""
+    is_unknown = "unknown" in (coverage.cost_text(before), coverage.cost_text(after))
+    return is_unknown or before["unpriced_requests"] != after["unpriced_requests"]
+
+
+def _change_text(row: dict[str, Any]) -> str:
+    if _ended_early(row["delta"]) > 0:
+        return "stopped" if row["delta"]["stopped_agents"] > 0 else "too long"
+    if _is_unpriced(row["recorded"], row["simulated"]):
+        return "n/a"
+    return words.usd_change(row["delta"]["total_cost_usd"])

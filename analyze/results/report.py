@@ -1,0 +1,165 @@
+"""What happened, and what it cost."""
+
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ctxsim.analyze.client_totals import AGREES_WITHIN_USD, SessionGap, session_gaps
+from ctxsim.analyze.output import words
+from ctxsim.analyze.output.page import Grid, Page
+from ctxsim.analyze.output.records import Columns, records
+from ctxsim.analyze.results import coverage, tables
+from ctxsim.analyze.results.result import Result
+from ctxsim.analyze.study import Study
+from ctxsim.simulate.groups import group_sum
+from ctxsim.simulate.totals import over_100k
+from ctxsim.simulate.trace import TOKEN_COLUMNS
+
+DEAREST = 5
+_WORTH_A_WINDOW_TOKENS = 200_000
+
+
+class Report(Result):
+    """`totals` is a dict and `rows` a polars frame, both with the JSON's names."""
+
+    def __init__(self, study: Study, by: str | None) -> None:
+        self.study, self.run = study, study.recorded
+        self.groups = study.groups(by or "agent")
+        self.totals = self.run.totals
+        self._shows_every_row = by is not None
+
+    @cached_property
+    def _columns(self) -> Columns:
+        totals = self.run.columns(self.groups.of_row, self.groups.count)
+        order = tables.in_order(self.groups, totals["total_cost_usd"])
+        keys = {name: [keys[i] for i in order.tolist()] for name, keys in self.groups.keys.items()}
+        return keys | {name: column[order].tolist() for name, column in totals.items()}
+
+    @cached_property
+    def _gaps(self) -> list[SessionGap]:
+        return session_gaps(self.run)
+
+    def columns(self) -> Columns:
+        return self._columns
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            "totals": self.totals,
+            "by": self.groups.by,
+            "rows": records(self._columns),
+            "client_totals": [asdict(gap) for gap in self._gaps],
+            "problems": coverage.problem_records(self.study),
+        }
+
+    def page(self) -> Page:
+        if not self.groups.count:
+            return Page("No requests were found to report.", notes=coverage.input_notes(self.study))
+        notes = [
+            *self._estimate_note(),
+            *coverage.unpriced_note(self.run),
+            *self._stopped_note(),
+            *self._client_note(),
+            *coverage.input_notes(self.study),
+        ]
+        blocks = [self._counts(), self._split(), self._by_group()]
+        return Page(self._answer(), blocks, notes, self._next_command())
+
+    def _answer(self) -> str:
+        totals, conversation = self.totals, self.run.trace.requests.conversation[self.run.is_shown]
+        conversations = words.plural(np.count_nonzero(np.diff(conversation)) + 1, "conversation")
+        work = f"{words.plural(totals['requests'], 'request')} in {conversations}"
+        if coverage.cost_text(totals) == "unknown":
+            return f"The cost of {work} is unknown: no price was found."
+        return f"{work} cost {coverage.cost_phrase(totals)}."
+
+    def _counts(self) -> Grid:
+        t = self.totals
+        counts = (t["requests"], t["compactions"], t["max_prompt"], over_100k(t))
+        header = ("Requests", "Compactions", "Max prompt", "Requests over 100K")
+        return Grid(header, [[f"{count:,}" for count in counts]], text_columns=0)
+
+    def _split(self) -> Grid:
+        t = self.totals
+        is_unknown = coverage.cost_text(t) == "unknown"
+
+        def row(label: str, tokens: int | None, usd: float, mark: str = "") -> list[str]:
+            share = f"{usd / t['total_cost_usd']:.0%}" if t["total_cost_usd"] else ""
+            cost = "unknown" if is_unknown else words.usd(usd) + mark
+            return [label, "" if tokens is None else f"{tokens:,}", cost, share]
+
+        rows = [row(v, t[f"{k}_tokens"], t[f"{k}_usd"]) for k, v in tables.TOKEN_LABELS.items()]
+        if t["web_search_usd"]:
+            rows.append(row("Web searches", None, t["web_search_usd"]))
+        summary_tokens = sum(t[f"summary_{name}"] for name in TOKEN_COLUMNS)
+        mark = "*" * bool(t["estimated_requests"])
+        label = f"Summary calls ({t['summary_requests']:,})"
+        rows.append(row(label, summary_tokens, t["summary_cost_usd"], mark))
+        all_tokens = summary_tokens + sum(t[name] for name in TOKEN_COLUMNS)
+        rows.append(["Total", f"{all_tokens:,}", coverage.cost_text(t), ""])
+        rows.append(row("  of it, long-context premium", None, t["long_context_premium_usd"]))
+        return Grid(("", "Tokens", "Cost", "Share"), rows)
+
+    def _by_group(self) -> Grid:
+        most = None if self._shows_every_row else DEAREST
+        rows = records({name: column[:most] for name, column in self._columns.items()})
+        is_cut = len(rows) < self.groups.count
+        title = f"The dearest {len(rows)} of {self.groups.count:,} conversations" * is_cut
+        cells: tables.Cells = {
+            "Requests": lambda row: f"{row['requests']:,}",
+            "Comp.": lambda row: f"{row['compactions']:,}",
+            "Max": lambda row: words.tokens(row["max_prompt"]),
+            ">100K": lambda row: f"{over_100k(row):,}",
+            "Cost": coverage.cost_text,
+        }
+        return tables.group_grid(title, self.groups, rows, cells)
+
+    def _estimate_note(self) -> list[str]:
+        count, usd = self.totals["estimated_requests"], self.totals["estimated_cost_usd"]
+        if not count:
+            return []
+        calls = words.plural(count, "summary call")
+        return [
+            f"* Includes an estimated {words.usd(usd)} for {calls} that the client did not log."
+        ]
+
+    def _stopped_note(self) -> list[str]:
+        count = self.totals["stopped_agents"]
+        agents = words.plural(count, "agent")
+        return [f"The client stopped {agents} early, because auto-compact was thrashing."] * (
+            count > 0
+        )
+
+    def _client_note(self) -> list[str]:
+        if not self._gaps:
+            return []
+        theirs = sum(gap.client_cost_usd for gap in self._gaps)
+        ours = sum(gap.total_cost_usd for gap in self._gaps)
+        sessions = words.plural(len(self._gaps), "session")
+        both = f"The client logged its own total for {sessions}: {words.usd(theirs)}"
+        if all(abs(gap.gap_usd) <= AGREES_WITHIN_USD for gap in self._gaps):
+            return [f"{both}, the same as ours."]
+        reason = (
+            "calls that no transcript holds, such as titles, permission checks and summaries"
+            if theirs > ours
+            else "work since it wrote that total, an estimate of ours, or other prices"
+        )
+        return [
+            f"{both} against our {words.usd(ours)}. The {words.usd(abs(theirs - ours))} gap comes from {reason}."
+        ]
+
+    def _next_command(self) -> str:
+        trace, totals = self.run.trace, self.totals
+        types = trace.conversations.agent_type[trace.requests.conversation]
+        in_subagents = self.run.is_shown & ~trace.conversations.is_main[trace.requests.conversation]
+        premium_usd = self.run.costs.long_context_premium_usd * in_subagents
+        if premium_usd.any():
+            by_type = group_sum(types.codes.astype(np.int64), premium_usd, len(types.values))
+            flags = ("--agent-window", f"{types.values[int(by_type.argmax())]}=100k")
+        elif totals["max_prompt"] > _WORTH_A_WINDOW_TOKENS:
+            flags = ("--window", "200k")
+        else:
+            is_1h = totals["cache_write_1h_tokens"] > totals["cache_write_5m_tokens"]
+            flags = ("--ttl", "5m" if is_1h else "1h")
+        return tables.command(self.study, "replay", *flags)

@@ -1,0 +1,49 @@
+"""The rows that `--by` gives, as far as reports and replays lay them out alike."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ctxsim.analyze.grouping import Groups, name_of
+from ctxsim.analyze.output.page import Grid
+from ctxsim.analyze.study import Study
+from ctxsim.simulate.columns import Floats, Ints
+
+TOKEN_LABELS = {
+    "input": "Uncached input",
+    "cache_read": "Cache read",
+    "cache_write_5m": "Cache write, 5m",
+    "cache_write_1h": "Cache write, 1h",
+    "output": "Output",
+}
+
+Cells = dict[str, Callable[[dict[str, Any]], str]]
+
+
+def noun_of(groups: Groups) -> str:
+    return "conversation" if groups.by == "agent" else groups.by.replace("-", " ")
+
+
+def in_order(groups: Groups, weight: Floats) -> Ints:
+    """Days and months in their own order, anything else heaviest first."""
+    if groups.is_period:
+        return np.argsort(groups.keys[groups.by], kind="stable")
+    return np.argsort(-weight, kind="stable")
+
+
+def group_grid(title: str, groups: Groups, rows: Sequence[dict[str, Any]], cells: Cells) -> Grid:
+    names: Cells = {noun_of(groups).capitalize(): lambda row: name_of(row, groups.by)}
+    if "started" in groups.keys:
+        names["Id"] = lambda row: str(row[groups.by][:8])
+        names["Started"] = lambda row: str(row["started"][:10])
+    columns = names | cells
+    return Grid(
+        list(columns), [[cell(r) for cell in columns.values()] for r in rows], title, len(names)
+    )
+
+
+def command(study: Study, name: str, *flags: str) -> str:
+    """A command line for the same transcripts."""
+    return shlex.join(["ctxsim", name, *map(str, study.dataset.paths), *flags])

@@ -1,0 +1,127 @@
+"""Turn `SettingOptions` and `EstimateOptions` into the values that the simulation takes."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ctxsim.analyze import values
+from ctxsim.analyze.options import as_list
+from ctxsim.analyze.selection import known_name
+from ctxsim.analyze.values import keyed, option
+from ctxsim.simulate.claude.config import ClientConfig
+from ctxsim.simulate.claude.resolve import Billing
+from ctxsim.simulate.columns import Flags
+from ctxsim.simulate.errors import InputError, unknown_name
+from ctxsim.simulate.models import canonical_id
+from ctxsim.simulate.prices import PriceBook
+from ctxsim.simulate.scenario import Assumptions, Scenario
+from ctxsim.simulate.sizes import AUTO, MIN_WINDOW_TOKENS, parse_tokens, parse_window
+from ctxsim.simulate.trace import MAIN, Kind, Trace
+
+_BILLINGS: dict[str, Billing] = {"subscription": "subscription", "api": "api"}
+
+
+def assumptions_from(options: Mapping[str, Any]) -> Assumptions:
+    return Assumptions(
+        default_window=option(options, "default_window", _default_window),
+        billing=option(options, "billing", lambda text: values.choice(text, _BILLINGS)),
+        summary_tokens=option(options, "summary_tokens", parse_tokens),
+        reread_tokens=option(options, "reread_tokens", parse_tokens),
+    )
+
+
+def scenario_from(
+    options: Mapping[str, Any], trace: Trace, book: PriceBook, is_shown: Flags
+) -> Scenario:
+    """Names are checked against `trace`; `--compact-at` counts within what is shown."""
+    agent_types = trace.conversations.agent_type.present()
+
+    def any_type(name: str) -> str:
+        return known_name("agent type", name, agent_types)
+
+    def subagent_type(name: str) -> str:
+        return known_name("subagent type", name, [t for t in agent_types if t != MAIN])
+
+    def model_id(name: str) -> str:
+        known = {*book.model_ids(), *map(canonical_id, trace.requests.model.present())}
+        if book.resolve_alias(name) not in known:
+            raise unknown_name("model", name, known)
+        return book.resolve_alias(name)
+
+    def model(name: object) -> str:
+        text = str(name).strip().lower()
+        return model_id(text) + "[1m]" * text.endswith("[1m]")
+
+    def by_name(name: str, name_of: Any, parse: Any) -> dict[str, Any]:
+        return option(options, name, lambda given: keyed(given, name_of, parse)) or {}
+
+    def off(name: str) -> bool | None:
+        return False if options.get(name) else None
+
+    return Scenario(
+        windows=by_name("window", model_id, parse_window),
+        agent_windows=by_name("agent_window", subagent_type, parse_window),
+        percent=option(options, "percent", values.percent),
+        ttl_s=option(options, "ttl", values.ttl_seconds),
+        subagent_ttls_s=by_name("subagent_ttl", subagent_type, values.ttl_seconds),
+        models=by_name("model", any_type, model),
+        idle_tokens=option(options, "idle_compact", _idle_tokens),
+        manual_row=option(options, "compact_at", lambda n: _row_of_request(n, trace, is_shown)),
+        auto_compact=off("no_auto_compact"),
+        long_context=off("no_1m"),
+        caching=off("no_cache"),
+        config=_client_config(options, book),
+        is_whole="settings" in options,
+    )
+
+
+def _client_config(options: Mapping[str, Any], book: PriceBook) -> ClientConfig:
+    if not options.keys() & {"settings", "agents", "env"}:
+        return ClientConfig(resolve_alias=book.resolve_alias)
+    from ctxsim.analyze.settings_files import parse_env, read_agents, read_settings
+
+    def path(given: Any) -> str | Path:
+        return given if isinstance(given, str) else Path(given)
+
+    env = options.get("env")
+    if isinstance(env, Mapping):
+        env = [f"{name}={value}" for name, value in env.items()]
+    return ClientConfig(
+        files=tuple(read_settings(path(file)) for file in as_list(options.get("settings"))[::-1]),
+        env=parse_env(as_list(env)),
+        agents=read_agents(path(options["agents"])) if "agents" in options else {},
+        resolve_alias=book.resolve_alias,
+    )
+
+
+def _default_window(given: Any) -> int | None:
+    window = parse_window(given)
+    return None if window == AUTO else window
+
+
+def _idle_tokens(given: Any) -> int:
+    if str(given).strip().lower() == "off":
+        return 0
+    tokens = parse_tokens(given)
+    if tokens < MIN_WINDOW_TOKENS:
+        raise InputError(
+            f"Claude Code takes no size under {MIN_WINDOW_TOKENS:,}. Give one, or off."
+        )
+    return tokens
+
+
+def _row_of_request(given: Any, trace: Trace, is_shown: Flags) -> int:
+    number, rows = values.count(given), trace.requests
+    shown = np.unique(rows.conversation[is_shown])
+    chosen = shown if len(shown) == 1 else shown[trace.conversations.is_main[shown]]
+    if len(chosen) != 1:
+        raise InputError(
+            f"It applies to one conversation, and {len(shown):,} are shown. "
+            "Choose one with --session ID or --last 1."
+        )
+    turns = np.flatnonzero((rows.conversation == chosen[0]) & (rows.kind == Kind.TURN))
+    if not 2 <= number <= len(turns):
+        raise InputError(f"Give a request from 2 to {len(turns)}, the last of this conversation.")
+    return int(turns[number - 1])

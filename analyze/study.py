@@ -1,0 +1,102 @@
+"""One question put to a trace: what is shown, at which prices, under which assumptions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ctxsim.analyze import values
+from ctxsim.analyze.dataset import Dataset
+from ctxsim.analyze.grouping import Groups, group_rows
+from ctxsim.analyze.scenarios import assumptions_from, scenario_from
+from ctxsim.analyze.selection import zone_of
+from ctxsim.simulate.columns import Flags, Ints
+from ctxsim.simulate.estimates import Level
+from ctxsim.simulate.prices import Costs, price, rate_cards
+from ctxsim.simulate.replay import Replayed
+from ctxsim.simulate.scenario import Scenario
+from ctxsim.simulate.totals import TotalColumns, call_totals, combined, conversation_totals
+from ctxsim.simulate.trace import Trace
+
+RECORDED, LATEST = "recorded", "latest"
+
+
+class Study:
+    """`options` are checked `ReportOptions`; `price_date` applies unless they give one."""
+
+    def __init__(
+        self, dataset: Dataset, options: Mapping[str, Any], price_date: str = RECORDED
+    ) -> None:
+        self.dataset = dataset.filtered(options)
+        self.is_shown = self.dataset.is_shown
+        self.zone = zone_of(options)
+        self.book = dataset.book(options)
+        self.replayer = dataset.replayer(self.book, assumptions_from(options))
+        self.trace = self.replayer.trace
+        self.price_day = values.option(
+            {"price_date": price_date, **options}, "price_date", price_day
+        )
+
+    def scenario(self, options: Mapping[str, Any]) -> Scenario:
+        return scenario_from(options, self.trace, self.book, self.is_shown)
+
+    def groups(self, by: str) -> Groups:
+        return group_rows(self.trace, self.is_shown, by, self.zone)
+
+    @cached_property
+    def recorded(self) -> "Run":
+        return Run(self, self.trace, np.arange(len(self.trace.requests)))
+
+    def replay(self, scenario: Scenario, level: Level = "likely") -> "ReplayedRun":
+        replayed = self.replayer.replay(scenario, level)
+        return ReplayedRun(self, replayed.trace, replayed.source_row, replayed)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """The recording, or a replay of it, with its prices."""
+
+    study: Study
+    trace: Trace
+    source_row: Ints
+
+    @cached_property
+    def is_shown(self) -> Flags:
+        return self.study.is_shown[self.source_row]
+
+    @cached_property
+    def costs(self) -> Costs:
+        rows = self.trace.requests
+        clients = self.trace.conversations.client[rows.conversation]
+        return price(rows, rate_cards(rows, clients, self.study.book, self.study.price_day))
+
+    @cached_property
+    def totals(self) -> dict[str, Any]:
+        return self.totals_of(self.columns(np.where(self.study.is_shown, 0, -1), 1))
+
+    def totals_of(self, columns: TotalColumns) -> dict[str, Any]:
+        return combined(columns) | {"skipped_lines": int((self.trace.problems.line > 0).sum())}
+
+    def columns(self, group: Ints, count: int) -> TotalColumns:
+        """Totals per group. `group` is per recorded row, so that both sides group alike."""
+        conversation = self.study.trace.requests.conversation
+        return {
+            **call_totals(self.trace.requests, self.costs, group[self.source_row], count),
+            **conversation_totals(conversation, self.trace.conversations.ending, group, count),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class ReplayedRun(Run):
+    replayed: Replayed
+
+
+def price_day(given: object) -> date | None:
+    """None stands for each request's own day."""
+    name = str(given).strip().lower()
+    if name in (RECORDED, LATEST):
+        return date.max if name == LATEST else None
+    return date.fromordinal(values.day_or_time(given).toordinal())

@@ -1,0 +1,26 @@
+import tarfile
+from dataclasses import replace
+from importlib.resources import files
+from tempfile import TemporaryDirectory
+
+from ctxsim.analyze.dataset import Dataset
+from ctxsim.analyze.results.demo import Demo
+from ctxsim.analyze.study import Study
+from ctxsim.api.load import load
+
+
+def demo_trace() -> Dataset:
+    """A Haiku 5.5 subagent that reads 13 long documents, as Claude Code recorded it."""
+    with (
+        (files("ctxsim.analyze") / "data" / "demo.tar.xz").open("rb") as packed,
+        tarfile.open(fileobj=packed) as archive,
+        TemporaryDirectory() as folder,
+    ):
+        archive.extractall(folder, filter="data")
+        return replace(load(folder), paths=())
+
+
+def demo() -> Demo:
+    """Replay `demo_trace` with a window of 100K for its subagent."""
+    study = Study(demo_trace(), {"agent_type": "doc-reader"})
+    return Demo(study, study.scenario({"agent_window": "doc-reader=100k"}))

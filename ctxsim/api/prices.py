@@ -1,0 +1,16 @@
+from pathlib import Path
+from typing import Unpack
+
+from ctxsim.analyze.options import PriceOptions, as_list, checked
+from ctxsim.analyze.price_files import load_prices
+from ctxsim.analyze.results.prices import PriceTable
+from ctxsim.analyze.study import price_day
+from ctxsim.analyze.values import option
+
+
+def prices(*models: str, **options: Unpack[PriceOptions]) -> PriceTable:
+    """The rates in force, or the price history of the models named."""
+    given = checked(options, PriceOptions)
+    book = load_prices([Path(file) for file in as_list(given.get("prices"))])
+    day = option(given, "price_date", price_day)
+    return PriceTable(book, models, day and min(day, book.as_of))
