@@ -1,0 +1,137 @@
+"""Replay each recording of the real client under another's settings, and compare with the truth.
+
+Usage: python -m benchmarks.accuracy [FOLDER]    (default: the recordings in fixtures/)
+"""
+
+import json
+import sys
+import tarfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import mean
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import ctxsim
+
+RECORDINGS = Path(__file__).parent.parent / "fixtures" / "recordings.tar.xz"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    compactions: int
+    max_prompt: int
+    over_100k: int
+    cost_usd: float
+    is_stopped: bool
+
+
+@dataclass(frozen=True)
+class Pair:
+    source: Path
+    target: Path
+    predicted: Outcome
+    true: Outcome
+
+    @property
+    def workload(self) -> str:
+        return self.source.parent.name
+
+    @property
+    def cost_error(self) -> float:
+        return self.predicted.cost_usd / self.true.cost_usd - 1
+
+    @property
+    def max_prompt_error(self) -> float:
+        return self.predicted.max_prompt / self.true.max_prompt - 1
+
+
+def truth(recording: Path) -> Outcome:
+    facts = json.loads((recording / "truth.json").read_text())
+    total = facts["total"]
+    return Outcome(
+        total["compactions"],
+        total["max_prompt"],
+        total["all"]["requests_over_100k"],
+        total["all"]["cost_usd"],
+        not facts["completed"],
+    )
+
+
+def options_of(recording: Path) -> dict[str, Any]:
+    """The files, variables and flag that the client was given, as ctxsim's options."""
+    setting = json.loads((recording / "setting.json").read_text())
+    files, flags = setting["settings_files"], setting["flags"]
+    agents = {name: {**fields, "prompt": "-"} for name, fields in setting["agents"].items()}
+    return {
+        "settings": [json.dumps(files.get(scope, {})) for scope in ("user", "project", "local")],
+        "agents": json.dumps(agents) if agents else None,
+        "env": setting["env"],
+        "window": flags[flags.index("--autocompact") + 1] if "--autocompact" in flags else None,
+        "reread_tokens": 0,  # the scripted model never reads anything again
+    }
+
+
+def compare(source: Path, target: Path) -> Pair:
+    totals = ctxsim.replay(source, **options_of(target)).simulated
+    predicted = Outcome(
+        totals["compactions"],
+        totals["max_prompt"],
+        totals["requests_over_100k"] + totals["summary_requests_over_100k"],
+        totals["total_cost_usd"],
+        totals["stopped_agents"] > 0,
+    )
+    return Pair(source, target, predicted, truth(target))
+
+
+def variations(folder: Path) -> list[Path]:
+    recordings = sorted(path.parent for path in folder.glob("*/*/truth.json"))
+    return [recording for recording in recordings if recording.name != "default"]
+
+
+def forwards(folder: Path) -> list[Pair]:
+    return [compare(target.with_name("default"), target) for target in variations(folder)]
+
+
+def backwards(folder: Path) -> list[Pair]:
+    sources = [r for r in variations(folder) if truth(r).compactions and not truth(r).is_stopped]
+    return [compare(source, source.with_name("default")) for source in sources]
+
+
+def table(heading: str, pairs: Sequence[Pair]) -> Iterator[str]:
+    yield f"| {heading} | Compactions | Max prompt | Over 100K | Cost | True cost | Error |"
+    yield "|---|--:|--:|--:|--:|--:|--:|"
+    for pair in pairs:
+        ours, true = pair.predicted, pair.true
+        name = pair.target.name if pair.source.name == "default" else pair.source.name
+        stops = [", stopped" * outcome.is_stopped for outcome in (ours, true)]
+        yield (
+            f"| {pair.workload}/{name} | {ours.compactions}{stops[0]} / {true.compactions}{stops[1]} "
+            f"| {pair.max_prompt_error:+.1%} | {ours.over_100k} / {true.over_100k} "
+            f"| ${ours.cost_usd:.4f} | ${true.cost_usd:.4f} | {pair.cost_error:+.1%} |"
+        )
+    errors = [abs(pair.cost_error) for pair in pairs]
+    exact = sum(pair.predicted.compactions == pair.true.compactions for pair in pairs)
+    yield (
+        f"\nCompactions are exact in {exact} of {len(pairs)}. "
+        f"The cost is off by {mean(errors):.1%} on average and {max(errors):.1%} at worst."
+    )
+
+
+def tables(folder: Path) -> str:
+    directions = {"From `default` to": forwards(folder), "To `default` from": backwards(folder)}
+    return "\n\n".join("\n".join(table(*item)) for item in directions.items() if item[1])
+
+
+def main() -> None:
+    if len(sys.argv) > 1:
+        print(tables(Path(sys.argv[1])))
+        return
+    with TemporaryDirectory() as folder, tarfile.open(RECORDINGS) as archive:
+        archive.extractall(folder, filter="data")
+        print(tables(Path(folder)))
+
+
+if __name__ == "__main__":
+    main()
