@@ -68,7 +68,7 @@ def name_of(row: dict[str, Any], by: str) -> str:
 
 def _earliest(trace: Trace, shown: Ints, group: Ints) -> Ints:
     order = np.lexsort((trace.requests.start_ms[shown], group))
-    return shown[order[np.diff(group[order], prepend=-1) != 0]]
+    return shown[order].compress(np.diff(group[order], prepend=-1) != 0)
 
 
 def _labels(trace: Trace, key: str, rows: Ints, zone: tzinfo | None) -> Labels:

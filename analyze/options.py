@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from os import PathLike
-from typing import Annotated, Any, TypedDict, TypeVar
+from typing import Annotated, Any, TypeAlias, TypedDict, TypeVar
 
 from ctxsim.simulate.errors import unknown_name
 
@@ -15,8 +15,8 @@ T = TypeVar("T")
 
 FilePath = str | PathLike[str]
 Size = int | str
-Many = T | Sequence[T]
-Keyed = T | Sequence[T] | Mapping[str, T]
+Many: TypeAlias = T | Sequence[T]
+Keyed: TypeAlias = T | Sequence[T] | Mapping[str, T]
 """One value for all, or per name: `"scout=100k"`, a list of those, or `{"scout": "100k"}`."""
 
 

@@ -48,7 +48,9 @@ def _any_of(
     matches: Callable[[Conversations, str], Flags],
 ) -> Flags | bool:
     def union(given: Any) -> Flags:
-        return np.any([matches(table, str(text).strip()) for text in as_list(given)], axis=0)
+        return np.asarray(
+            np.any([matches(table, str(text).strip()) for text in as_list(given)], axis=0)
+        )
 
     found = option(options, name, union)
     return True if found is None else found

@@ -107,7 +107,8 @@ def table(heading: str, pairs: Sequence[Pair]) -> Iterator[str]:
         name = pair.target.name if pair.source.name == "default" else pair.source.name
         stops = [", stopped" * outcome.is_stopped for outcome in (ours, true)]
         yield (
-            f"| {pair.workload}/{name} | {ours.compactions}{stops[0]} / {true.compactions}{stops[1]} "
+            f"| {pair.workload}/{name} "
+            f"| {ours.compactions}{stops[0]} / {true.compactions}{stops[1]} "
             f"| {pair.max_prompt_error:+.1%} | {ours.over_100k} / {true.over_100k} "
             f"| ${ours.cost_usd:.4f} | ${true.cost_usd:.4f} | {pair.cost_error:+.1%} |"
         )

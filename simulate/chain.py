@@ -34,7 +34,7 @@ class Chain:
 
     @cached_property
     def order(self) -> Ints:
-        """Conversations by start, which puts each after the one that spawned or was forked to it."""
+        """Conversations by start, which puts each after its parent and its origin."""
         return np.argsort(self.started_ms, kind="stable")
 
     @cached_property
@@ -87,7 +87,7 @@ class Chain:
 
     @cached_property
     def follows_compaction(self) -> Flags:
-        return self.previous != self.previous_turn
+        return np.asarray(self.previous != self.previous_turn)
 
     @cached_property
     def gap_ms(self) -> Ints:
@@ -132,7 +132,7 @@ class Chain:
 
     def _parent_row_after(self, time_ms: Ints) -> Ints:
         def position(conversation: Ints, time_ms: Ints) -> Ints:
-            return (conversation << _TIME_BITS) + np.clip(time_ms, 0, (1 << _TIME_BITS) - 1)
+            return np.asarray((conversation << _TIME_BITS) + time_ms.clip(0, (1 << _TIME_BITS) - 1))
 
         ordered = np.maximum.accumulate(position(self.conversation, self.rows.start_ms))
         return np.searchsorted(ordered, position(self.parent, time_ms), side="right")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,10 +12,9 @@ from ctxsim.simulate.groups import at
 from ctxsim.simulate.prefixes import Prefixes
 from ctxsim.simulate.steps import arrays, cache, context
 from ctxsim.simulate.steps.arrays import CacheRules, Calls, ContextRules, Guesses, Steps, Threads
+from ctxsim.simulate.steps.runner import RUNNER
 from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, Kind
 from ctxsim.simulate.work import Work
-
-Arrays = TypeVar("Arrays", Steps, Threads, Guesses, ContextRules, CacheRules, Calls)
 
 _PER_ROW = ("summary_before", "waited_ms")
 _PER_CONVERSATION = ("ending", "delay_ms")
@@ -35,9 +33,9 @@ class Engine:
 
     def run(self, context_rules: ContextRules, cache_rules: CacheRules, guesses: Guesses) -> Calls:
         calls = self._blank_calls()
-        steps, threads, viewed = _viewed(self.steps), _viewed(self.threads), _viewed(calls)
-        context.run(steps, threads, _viewed(guesses), _viewed(context_rules), viewed)
-        cache.run(steps, threads, _viewed(cache_rules), viewed)
+        RUNNER.expect(len(self.work.rows))
+        RUNNER.run(context, self.steps, self.threads, guesses, context_rules, calls)
+        RUNNER.run(cache, self.steps, self.threads, cache_rules, calls)
         return calls
 
     def context_rules(self, policies: Sequence[Policy], manual_row: int | None) -> ContextRules:
@@ -133,9 +131,3 @@ class Engine:
 
 def _column(policies: Sequence[Policy], name: str) -> Ints:
     return np.array([getattr(policy, name) for policy in policies], np.int64)
-
-
-def _viewed(columns: Arrays) -> Arrays:
-    return columns._make(
-        memoryview(np.ascontiguousarray(c)) if isinstance(c, np.ndarray) else c for c in columns
-    )

@@ -106,7 +106,7 @@ def _base_tokens(work: Work, evidence: Flags) -> Ints:
     own = group_median(conversation, rest, work.count)
     of_kind = group_median(kind[conversation], rest, 4, ENOUGH_COMPACTIONS)[kind]
     base = work.opening_tokens + first_known(own, of_kind, WRAPPER_TOKENS)
-    return np.maximum(base, work.opening_tokens // 2)
+    return base.clip(min=work.opening_tokens // 2)
 
 
 def _response_times(work: Work) -> tuple[Floats, Floats]:

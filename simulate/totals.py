@@ -36,7 +36,7 @@ def call_totals(rows: Requests, costs: Costs, group: Ints, count: int) -> TotalC
         return _like(values, group_sum(group[summaries], values[summaries], count))
 
     def of_both(values: NDArray[Any]) -> NDArray[Any]:
-        return of_logged(values) + of_summaries(values)
+        return np.asarray(of_logged(values) + of_summaries(values))
 
     return {
         "requests": of_logged(is_request),

@@ -27,7 +27,7 @@ def complete(trace: Trace, book: PriceBook, given: Assumptions) -> Trace:
     unlogged = np.flatnonzero(rows.is_estimated & (rows.prompt_tokens == 0))
     typical_summary = summary_estimate(work, given, work.is_compaction).likely
     columns = {name: getattr(rows, name).copy() for name in TOKEN_COLUMNS}
-    for row in unlogged:
+    for row in unlogged.tolist():
         measured = work.summary_tokens[row] if given.summary_tokens is None else 0
         usage = (*_prompt_usage(work, row, cause[row]), measured or typical_summary)
         for name, tokens in zip(TOKEN_COLUMNS, usage, strict=True):

@@ -87,7 +87,7 @@ class Work(Chain):
     @cached_property
     def new_tokens(self) -> Ints:
         """The part of the growth that the model did not write: tool results and prompts."""
-        return np.maximum(self.growth - self.previous_output, 0)
+        return (self.growth - self.previous_output).clip(min=0)
 
     @cached_property
     def after_prompt(self) -> Flags:
@@ -97,7 +97,7 @@ class Work(Chain):
     @cached_property
     def switches_model(self) -> Flags:
         model = self.rows.model.codes
-        return (self.previous_turn >= 0) & (model != model[self.previous_turn])
+        return np.where(self.previous_turn >= 0, model != model[self.previous_turn], False)
 
     @cached_property
     def was_cut(self) -> Flags:
@@ -152,7 +152,7 @@ class Work(Chain):
         running = np.append(0, np.cumsum(tokens * (tokens <= REATTACHED_FILE_TOKENS)))
         stop = np.searchsorted(reads.request, np.arange(len(self.rows)))
         own_start = np.searchsorted(reads.request, self.first_row)[self.conversation]
-        return running[stop] - running[np.maximum(stop - REATTACHED_FILES, own_start)]
+        return np.asarray(running[stop] - running[np.maximum(stop - REATTACHED_FILES, own_start)])
 
     # How the cache was used
 
@@ -199,4 +199,4 @@ class Work(Chain):
         missed = 10 * read < 9 * offered
         changed = self.rows.miss_cause.map(lambda cause: cause.endswith("_changed"), np.bool_)
         has_other_cause = self.switches_model | changed | self.was_cut
-        return (self.previous_turn < 0) | (self.is_past_ttl & missed & ~has_other_cause)
+        return np.asarray((self.previous_turn < 0) | (self.is_past_ttl & missed & ~has_other_cause))

@@ -1,9 +1,13 @@
+import json
 import os
 import tarfile
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
+
+from ctxsim.cli.app import main
 
 ROOT = Path(__file__).parent.parent
 
@@ -24,6 +28,34 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(folder / ".claude"))
     monkeypatch.setenv("COLUMNS", "80")
     return folder
+
+
+class Finished(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.out, self.err
+        return json.loads(self.out)
+
+    @property
+    def text(self):
+        """Everything printed, unwrapped."""
+        return " ".join((self.out + self.err).split())
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `ctxsim` in this process."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Finished(stop.value.code, *capsys.readouterr())
+
+    return run
 
 
 def unpack(name, tmp_path_factory):

@@ -127,13 +127,13 @@ def _window_notes(shown: Shown, scenario: Scenario) -> Iterator[str]:
             yield "With no window given, the percent applies to the model's whole window."
         if given is not None and own is None and subject.own_window_is_proven:
             yield (
-                f"{subject.agent_type} compacted earlier than its session did, so it keeps a window "
+                f"{subject.agent_type} compacted earlier than its session, so it keeps a window "
                 f"of its own. Change that with --agent-window {subject.agent_type}=SIZE."
             )
     if capped:
         yield f"The window is capped at the model's context on {words.listed(sorted(capped))}."
     if untriggered:
-        yield f"The percent does nothing on {words.listed(sorted(untriggered))}, which has no trigger."
+        yield f"The percent does nothing on {words.listed(sorted(untriggered))}: no trigger."
 
 
 def _model_notes(run: ReplayedRun, shown: Shown, scenario: Scenario) -> Iterator[str]:

@@ -68,7 +68,7 @@ class Report(Result):
 
     def _answer(self) -> str:
         totals, conversation = self.totals, self.run.trace.requests.conversation[self.run.is_shown]
-        conversations = words.plural(np.count_nonzero(np.diff(conversation)) + 1, "conversation")
+        conversations = words.plural(len(np.unique(conversation)), "conversation")
         work = f"{words.plural(totals['requests'], 'request')} in {conversations}"
         if coverage.cost_text(totals) == "unknown":
             return f"The cost of {work} is unknown: no price was found."
@@ -145,9 +145,8 @@ class Report(Result):
             if theirs > ours
             else "work since it wrote that total, an estimate of ours, or other prices"
         )
-        return [
-            f"{both} against our {words.usd(ours)}. The {words.usd(abs(theirs - ours))} gap comes from {reason}."
-        ]
+        gap = words.usd(abs(theirs - ours))
+        return [f"{both} against our {words.usd(ours)}. The {gap} gap comes from {reason}."]
 
     def _next_command(self) -> str:
         trace, totals = self.run.trace, self.totals

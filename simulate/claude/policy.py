@@ -78,17 +78,20 @@ class _Overlay:
         )
 
     def _spelling(self) -> str:
-        given = self._given_model(self.agent_type)
-        if given == INHERIT or (given is None and self.is_defined):
-            given = self._given_model(MAIN) or self.subject.parent_model
+        config, given = self.scenario.config, most_specific(self.scenario.models, self.agent_type)
+        if self.is_main:
+            given = self._main_model()
+        elif not given and (self.is_defined or config.model(self.agent_type)):
+            parent = self._main_model() or self.subject.parent_model
+            given = config.subagent_model(self.agent_type, parent)
         if not given or given == INHERIT:
             return self.subject.model
         model_id = self.recorded.work.book.resolve_alias(given)
         return model_id + "[1m]" * given.lower().endswith("[1m]")
 
-    def _given_model(self, agent_type: str) -> str | None:
-        chosen = self.scenario.config.model(agent_type)
-        return most_specific(self.scenario.models, agent_type) or (chosen and chosen.value)
+    def _main_model(self) -> str | None:
+        chosen = self.scenario.config.model(MAIN)
+        return most_specific(self.scenario.models, MAIN) or (chosen.value if chosen else None)
 
     # The window
 

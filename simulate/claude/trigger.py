@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from math import floor
 
-from ctxsim.simulate.models import STANDARD_CONTEXT_TOKENS, Model, version_number
+from ctxsim.simulate.claude import versions
+from ctxsim.simulate.models import STANDARD_CONTEXT_TOKENS, Model
 from ctxsim.simulate.sizes import WindowSize
 
 ROLLOUT_WINDOW_TOKENS = 400_000
@@ -11,13 +12,7 @@ COMPACT_BUFFER_TOKENS = 13_000
 BLOCKING_BUFFER_TOKENS = 3_000
 OUTPUT_RESERVE_TOKENS = 20_000
 
-# Real logs up to this version compact at 155,000 under a 200K window, later ones at 167,000.
-_LAST_WITH_LARGE_RESERVE = (2, 1, 20)
 _LARGE_OUTPUT_RESERVE_TOKENS = 32_000
-# Old logs show a trigger on models that have none today. When that ended is not known; this is
-# the newest logged client whose compactions all fall at the trigger.
-_LAST_WITH_TRIGGER_ON_EVERY_MODEL = (2, 1, 149)
-_FIRST_TO_ASSUME_LONG_CONTEXT = (2, 1, 323)
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,7 @@ class Window:
 
 def reserve_tokens(model: Model, version: str = "", max_output_tokens: int | None = None) -> int:
     """Window minus trigger: 33,000 on current clients, unless the output is capped lower."""
-    is_old = version_number(version) <= _LAST_WITH_LARGE_RESERVE
+    is_old = not versions.has(versions.SMALLER_RESERVE, version)
     most = _LARGE_OUTPUT_RESERVE_TOKENS if is_old else OUTPUT_RESERVE_TOKENS
     return min(max_output_tokens or model.max_output_tokens, most) + COMPACT_BUFFER_TOKENS
 
@@ -79,8 +74,8 @@ def window_in_force(
 
 
 def _context_tokens(model: Model, version: str, extended: bool, long_context: bool) -> int:
-    is_assumed_short = (
-        not (model.is_known or extended) and version_number(version) < _FIRST_TO_ASSUME_LONG_CONTEXT
+    is_assumed_short = not (model.is_known or extended) and not versions.has(
+        versions.ASSUMES_LONG_CONTEXT, version
     )
     if is_assumed_short or not long_context:
         return min(model.context_tokens, STANDARD_CONTEXT_TOKENS)
@@ -88,7 +83,7 @@ def _context_tokens(model: Model, version: str, extended: bool, long_context: bo
 
 
 def _has_default_trigger(model: Model, version: str, context: int, enforce_unknown: bool) -> bool:
-    if version_number(version) <= _LAST_WITH_TRIGGER_ON_EVERY_MODEL:
+    if not versions.has(versions.SOME_MODELS_LOSE_TRIGGER, version):
         return True
     if not model.is_known:
         return enforce_unknown

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from ctxsim.simulate.models import version_number
 
 SMALLER_RESERVE = (2, 1, 21)  # the trigger at 200K moves from 155,000 to 167,000
-SOME_MODELS_LOSE_TRIGGER = (2, 1, 150)
+SOME_MODELS_LOSE_TRIGGER = (2, 1, 150)  # or later: 2.1.149 is the last known to have one
 KEEPS_LAST_STEP = (2, 1, 217)
 IDLE_COMPACTION = (2, 1, 283)
 ASSUMES_LONG_CONTEXT = (2, 1, 323)

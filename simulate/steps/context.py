@@ -25,12 +25,13 @@ AUTO, MANUAL, IDLE = Cause.AUTO.value, Cause.MANUAL.value, Cause.IDLE.value
 FINISHED, THRASHED, TOO_LONG = Ending.FINISHED.value, Ending.THRASHED.value, Ending.TOO_LONG.value
 
 
-def run(steps: Steps, threads: Threads, guesses: Guesses, rules: ContextRules, calls: Calls) -> int:
-    """Fill in `calls` up to `reusable`, and return how many there are."""
+def run(
+    steps: Steps, threads: Threads, guesses: Guesses, rules: ContextRules, calls: Calls
+) -> None:
+    """Fill in `calls` up to `stops_short`."""
     count = len(steps.role)
     for thread in threads.order:
         count = run_thread(steps, threads, guesses, rules, calls, thread, count)
-    return count
 
 
 def run_thread(
@@ -42,6 +43,7 @@ def run_thread(
     thread: int,
     count: int,
 ) -> int:
+    """Replay one conversation. `count` is how many calls there are, before and as returned."""
     first, stop = threads.first_row[thread], threads.stop_row[thread]
     last = threads.origin[thread]  # the last turn
     previous = last  # the last call in the chain: that turn, or a summary call since

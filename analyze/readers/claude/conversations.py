@@ -56,6 +56,7 @@ def describe_conversations(sightings: Sightings, copies: Copies, placed: Placed)
         branch=[thread.branch for thread in threads],
         workflow=[sightings.scan_of(home).workflow for home in homes],
         effort=[thread.effort for thread in threads],
+        uses_api_key=[sightings.scan_of(home).uses_api_key for home in homes],
         shape=[thread.shape for thread in threads],
         prefix_share=np.where(is_cut, 0, list(map(_prefix_share, threads, first_lines))),
         first_message_bytes=np.where(is_cut, 0, [thread.first_message_bytes for thread in threads]),

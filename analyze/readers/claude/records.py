@@ -137,6 +137,7 @@ class Record(Struct, gc=False, rename="camel"):
     attribution_agent: str | None = None
     effort: str | int | None = None
     api_error: str | None = None
+    credential: str | None = None
     id: str | None = None
     shape_hash: str | None = None
     shape: Raw = _ABSENT

@@ -131,6 +131,7 @@ class Scan(Struct, omit_defaults=True):
     clock_ms: int = 0  # the last
     meta: Spawn | None = None  # from meta.json
     meta_spawn_id: str = ""
+    uses_api_key: bool = False
     calls: bytearray = bytearray()  # CALLS rows
     results: bytearray = bytearray()  # RESULTS rows
     problems: bytearray = bytearray()  # PROBLEMS rows

@@ -136,6 +136,10 @@ def _cost_state(reading: Reading, thread: Thread, record: Record) -> None:
         reading.scan.client_totals[session] = record.total_cost_usd
 
 
+def _route(reading: Reading, thread: Thread, record: Record) -> None:
+    reading.scan.uses_api_key = record.credential == "key"
+
+
 _HANDLERS: dict[str | None, Callable[[Reading, Thread, Record], None]] = {
     "assistant": turns.take_response,
     "user": turns.take_input,
@@ -146,4 +150,5 @@ _HANDLERS: dict[str | None, Callable[[Reading, Thread, Record], None]] = {
     "attachment": compactions.take_model_call,
     "progress": _progress,
     "cost-state": _cost_state,
+    "api-request-route": _route,
 }
