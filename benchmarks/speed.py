@@ -1,0 +1,91 @@
+"""Time ctxsim and its peers in turn, as whole processes, and check our totals. Linux only.
+
+Usage: python -m benchmarks.speed --scratch FOLDER [CASE ...] [--size SIZE] [--runs N] [--no-peers]
+"""
+
+import argparse
+import pkgutil
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from benchmarks import cases
+from benchmarks.cases import ROOT, Bench, Row
+from benchmarks.timing import run
+
+CASES = [module.name for module in pkgutil.iter_modules(cases.__path__)]
+_HEADER = ("Case", "Size", "Wall s", "CPU s", "Peak MB", "Peers, wall s", "Speed-up", "Output")
+
+
+def measure(row: Row, runs: int) -> list[str]:
+    """An untimed first round warms the caches and gives the memory."""
+    first = run(row.ours, watch_memory=True)
+    for peer in row.peers:
+        run(peer)
+    rounds = [[run(command) for command in (row.ours, *row.peers)] for _ in range(runs)]
+    ours, *theirs = zip(*rounds, strict=True)
+    wall_s, *peers_s = (median(timing.wall_s for timing in each) for each in (ours, *theirs))
+    verdict = ""
+    if row.is_right:
+        verdict = "right" if all(row.is_right(t.output) for t in (first, *ours)) else "WRONG"
+    return [
+        f"{wall_s:.2f}",
+        f"{median(timing.cpu_s for timing in ours):.2f}",
+        f"{first.peak_bytes / 1e6:,.0f}",
+        ", ".join(f"{peer.name} {s:.2f}" for peer, s in zip(row.peers, peers_s, strict=True)),
+        f"{min(peers_s) / wall_s:.2f}x" if peers_s else "",
+        verdict,
+    ]
+
+
+def chosen_rows(
+    bench: Bench, names: Sequence[str], sizes: Sequence[str]
+) -> Iterator[tuple[str, Row]]:
+    for name in names:
+        case = import_module(f"{cases.__name__}.{name}")
+        for size in case.SIZES:
+            if size in sizes or not sizes:
+                yield from ((size, row) for row in case.rows(bench, size))
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}")
+    parser.add_argument("--scratch", type=Path, required=True, help="keeps corpora and peers")
+    parser.add_argument("--source", type=Path, default=ROOT.parent / "shared" / "data" / "real")
+    parser.add_argument("--size", action="append", default=[], help="only this size; repeatable")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--no-peers", action="store_true")
+    given = parser.parse_args()
+    if unknown := set(given.cases) - set(CASES):
+        parser.error(f"no case {', '.join(unknown)}")
+    if not (given.source / "projects").is_dir():
+        parser.error("--source must be a folder that has transcripts in projects/")
+    return given
+
+
+def print_row(cells: Sequence[str]) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main() -> int:
+    given = parse_arguments()
+    scratch, is_wrong = given.scratch.resolve(), False
+    scratch.mkdir(parents=True, exist_ok=True)
+    print_row(_HEADER)
+    print_row(["---"] * len(_HEADER))
+    with TemporaryDirectory(dir=scratch) as temporary:
+        bench = Bench(scratch, given.source, Path(temporary))
+        for size, row in chosen_rows(bench, given.cases or CASES, given.size):
+            cells = measure(replace(row, peers=()) if given.no_peers else row, given.runs)
+            print_row([row.title, size, *cells])
+            is_wrong |= "WRONG" in cells
+    return int(is_wrong)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
