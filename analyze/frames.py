@@ -30,7 +30,7 @@ class Frames:
             kind=_names(Kind, rows.kind),
             started=_times(rows.start_ms),
             model=rows.model.rename(canonical_id),
-            prompt_tokens=rows.prompt_tokens,
+            prompt_tokens=np.ma.masked_array(rows.prompt_tokens, rows.is_total),
             **{name: getattr(rows, name) for name in TOKEN_COLUMNS},
             cost_usd=self._usd(costs.total_usd),
             long_context_premium_usd=self._usd(costs.long_context_premium_usd),
@@ -86,6 +86,8 @@ def frame(**columns: Any) -> pl.DataFrame:
 def _series(column: Any) -> Any:
     if isinstance(column, Labels):
         return pl.Series(column.values, dtype=pl.String).gather(column.codes)
+    if isinstance(column, np.ma.MaskedArray):
+        return pl.Series(column.data).scatter(np.flatnonzero(column.mask), None)
     return column
 
 

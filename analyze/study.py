@@ -1,6 +1,7 @@
 """One question put to a trace: what is shown, at which prices, under which assumptions."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -32,6 +33,7 @@ class Study:
     ) -> None:
         self.dataset = dataset.filtered(options)
         self.is_shown = self.dataset.is_shown
+        self.left_out = 0
         self.zone = zone_of(options)
         self.book = dataset.book(options)
         self.replayer = dataset.replayer(self.book, assumptions_from(options))
@@ -39,6 +41,18 @@ class Study:
         self.price_day = values.option(
             {"price_date": price_date, **options}, "price_date", price_day
         )
+
+    def replayable(self) -> "Study":
+        """The same, without the conversations that log only totals. `left_out` counts them."""
+        conversation = self.trace.requests.conversation
+        is_left_out = self.is_shown & self.trace.is_totals_only[conversation]
+        if not is_left_out.any():
+            return self
+        study = copy(self)
+        vars(study).pop("recorded", None)
+        study.is_shown = self.is_shown & ~is_left_out
+        study.left_out = len(np.unique(conversation[is_left_out]))
+        return study
 
     def scenario(self, options: Mapping[str, Any]) -> Scenario:
         return scenario_from(options, self.trace, self.book, self.is_shown)

@@ -219,13 +219,41 @@ def rate_cards(requests: Requests, clients: Labels, book: PriceBook, on: date | 
         card.long.above_prompt_tokens if card and card.long else NO_TIER for card in cards
     ]
     search_fees = np.array([card.web_search_usd if card else 0.0 for card in cards])
-    return RateCards(
+    each = RateCards(
         usd_per_token=np.array(rates).reshape(-1, len(TOKEN_COLUMNS)).T.copy() / 1e6,
         column=2 * kind,
         long_context_above_tokens=np.array(thresholds, np.int64)[kind],
         web_search_usd=search_fees[kind] * requests.web_searches,
         is_priced=np.array([card is not None for card in cards], np.bool_)[kind],
     )
+    return _with_totals(each, requests) if requests.is_total.any() else each
+
+
+def _with_totals(cards: RateCards, requests: Requests) -> RateCards:
+    """A sum does not show which of its requests paid a long-context rate.
+
+    Where one could have, it costs what the client charged, split as the base rates would split it.
+    With no charge logged it has no price.
+    """
+    rows = np.flatnonzero(requests.is_total)
+    tokens = np.array([getattr(requests, name)[rows] for name in TOKEN_COLUMNS])
+    may_be_long = tokens[:-1].sum(axis=0) > cards.long_context_above_tokens[rows]
+    rates = cards.usd_per_token[:, cards.column[rows]]
+    base_usd = (rates * tokens).sum(axis=0)
+    charged_usd = requests.charged_usd[rows]
+    scale = np.divide(
+        (charged_usd - cards.web_search_usd[rows]).clip(min=0),
+        base_usd,
+        out=np.ones(len(rows)),
+        where=may_be_long & (base_usd > 0),
+    )
+    own = cards.take(np.arange(len(requests)))
+    own.column[rows] = cards.usd_per_token.shape[1] + 2 * np.arange(len(rows))
+    own.long_context_above_tokens[rows] = NO_TIER
+    own.is_priced[rows] &= ~may_be_long | (charged_usd > 0)
+    own.is_priced[rows] |= ~tokens.any(axis=0)
+    own.web_search_usd[rows] *= own.is_priced[rows]
+    return replace(own, usd_per_token=np.hstack([own.usd_per_token, (rates * scale).repeat(2, 1)]))
 
 
 def _days(requests: Requests, on: date | None) -> Ints:

@@ -96,13 +96,13 @@ class Replayer:
     ) -> Trace:
         rows = self.with_models(policies).take(source_row)
         is_new = call != source_row
+        replayed = (calls.uncached, calls.read, calls.write_5m, calls.write_1h, calls.output)
         rows = replace(
             rows,
-            input_tokens=calls.uncached[call],
-            cache_read_tokens=calls.read[call],
-            cache_write_5m_tokens=calls.write_5m[call],
-            cache_write_1h_tokens=calls.write_1h[call],
-            output_tokens=calls.output[call],
+            **{
+                name: np.where(rows.is_total, getattr(rows, name), tokens[call])
+                for name, tokens in zip(TOKEN_COLUMNS, replayed, strict=True)
+            },
             kind=np.where(is_new, Kind.SUMMARY, rows.kind),
             cause=np.where(is_new, calls.cause[call], rows.cause),
             kept_last_step=np.where(is_new, calls.kept_last_step[call] > 0, rows.kept_last_step),

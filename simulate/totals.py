@@ -18,11 +18,14 @@ Totals = Mapping[str, Any]
 TotalColumns = dict[str, NDArray[Any]]
 
 COST_COLUMNS = (*(name.replace("_tokens", "_usd") for name in TOKEN_COLUMNS), "web_search_usd")
-_LARGEST = ("max_prompt", "summary_max_prompt")
+_LARGEST = ("max_prompt", "max_prompt_at_least", "summary_max_prompt")
 
 
 def call_totals(rows: Requests, costs: Costs, group: Ints, count: int) -> TotalColumns:
-    """One value per group for each measure of calls. Rows in group -1 are left out."""
+    """One value per group for each measure of calls. Rows in group -1 are left out.
+
+    A measure that a group's totals-only usage hides is masked, and `tolist` gives None for it.
+    """
     is_shown = group >= 0
     logged = np.where(is_shown & rows.in_transcript, group, count)
     summaries = np.flatnonzero(is_shown & ~rows.in_transcript)
@@ -38,12 +41,20 @@ def call_totals(rows: Requests, costs: Costs, group: Ints, count: int) -> TotalC
     def of_both(values: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(of_logged(values) + of_summaries(values))
 
+    requests = np.where(rows.is_total, rows.request_count, is_request)
+    is_hidden = np.bincount(group[is_shown & rows.is_total], minlength=count) > 0
+    max_prompt = group_max(logged, prompt, count + 1)[:count]
+    large_requests = of_logged(is_large & is_request)
+
+    def unless_hidden(values: NDArray[Any]) -> NDArray[Any]:
+        return np.ma.masked_array(values, is_hidden) if is_hidden.any() else values
+
     return {
-        "requests": of_logged(is_request),
+        "requests": of_logged(requests),
         **{name: of_logged(getattr(rows, name)) for name in TOKEN_COLUMNS},
         "compactions": of_both(rows.cause != Cause.NONE),
-        "max_prompt": group_max(logged, prompt, count + 1)[:count],
-        "requests_over_100k": of_logged(is_large & is_request),
+        "max_prompt": unless_hidden(max_prompt),
+        "requests_over_100k": unless_hidden(large_requests),
         "cost_usd": of_logged(costs.total_usd),
         **{name: of_logged(getattr(costs, name)) for name in COST_COLUMNS},
         "summary_requests": of_summaries(is_request),
@@ -55,9 +66,13 @@ def call_totals(rows: Requests, costs: Costs, group: Ints, count: int) -> TotalC
         "estimated_requests": of_both(rows.is_estimated),
         "estimated_cost_usd": of_both(costs.total_usd * rows.is_estimated),
         "long_context_premium_usd": of_both(costs.long_context_premium_usd),
-        "unpriced_requests": of_logged(~costs.is_priced),
+        "unpriced_requests": of_logged(~costs.is_priced * np.maximum(requests, 1)),
         "unpriced_summary_requests": of_summaries(~costs.is_priced),
         "stub_output_requests": of_logged(rows.output_is_stub & is_request),
+        "totals_only_requests": of_logged(rows.request_count),
+        "partial_totals": of_logged(rows.is_partial),
+        "max_prompt_at_least": max_prompt,
+        "requests_over_100k_at_least": large_requests,
     }
 
 
@@ -79,18 +94,26 @@ def conversation_totals(conversation: Ints, ending: Ints, group: Ints, count: in
 
 def combined(columns: TotalColumns) -> dict[str, Any]:
     """The totals of all groups together."""
-    return {
-        name: (values.max(initial=0) if name in _LARGEST else values.sum()).item()
-        for name, values in columns.items()
-    }
+
+    def of_all(name: str, values: NDArray[Any]) -> Any:
+        if None in values.tolist():
+            return None
+        return (np.asarray(values).max(initial=0) if name in _LARGEST else values.sum()).item()
+
+    return {name: of_all(name, values) for name, values in columns.items()}
 
 
 def difference(before: Totals, after: Totals) -> dict[str, Any]:
-    return {name: after[name] - before[name] for name in before}
+    return {
+        name: None if before[name] is None or after[name] is None else after[name] - before[name]
+        for name in before
+    }
 
 
-def over_100k(totals: Totals) -> int:
+def over_100k(totals: Totals) -> int | None:
     """As tables, advice and budgets count them: a summary call pays the same rate."""
+    if totals["requests_over_100k"] is None:
+        return None
     return int(totals["requests_over_100k"] + totals["summary_requests_over_100k"])
 
 

@@ -35,6 +35,8 @@ class Kind(IntEnum):
     """A compaction's summary call. With `Cause.NONE`, a side call that changed no context."""
     PART = 2
     """More usage of the turn that follows it, such as an advisor's. Not a request of its own."""
+    TOTAL = 3
+    """The summed usage of `request_count` requests that the log does not show one by one."""
 
 
 class Cause(IntEnum):
@@ -89,13 +91,21 @@ class Requests(Table):
     tokens_before: Ints  # compactions: the client's own count of the context it replaced
     summary_bytes: Ints  # compactions: the size of the summary that was kept
     kept_last_step: Flags  # compactions: the last step stayed verbatim
+    request_count: Ints  # totals: how many requests the row stands for
+    is_partial: Flags  # totals: more work followed, whose usage was never logged
+    charged_usd: Floats  # totals: what the client says they cost; 0 if it does not say
     source: Labels  # the file
     line: Ints  # in that file, from 1
 
     @cached_property
+    def is_total(self) -> Flags:
+        return np.asarray(self.kind == Kind.TOTAL)
+
+    @cached_property
     def prompt_tokens(self) -> Ints:
+        """0 for a total, which is no one prompt."""
         written = self.cache_write_5m_tokens + self.cache_write_1h_tokens
-        return self.input_tokens + self.cache_read_tokens + written
+        return np.where(self.is_total, 0, self.input_tokens + self.cache_read_tokens + written)
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,6 +190,12 @@ class Trace:
             ClientTotals.concat([trace.client_totals for trace in traces]),
             Problems.concat([trace.problems for trace in traces]),
         )
+
+    @cached_property
+    def is_totals_only(self) -> Flags:
+        """Per conversation: some of its requests are known only as a sum, so it has no replay."""
+        rows = self.requests
+        return np.bincount(rows.conversation[rows.is_total], minlength=len(self.conversations)) > 0
 
     def keep(self, is_kept: Flags) -> Self:
         """Only these requests. Conversations keep their rows, even if left empty."""

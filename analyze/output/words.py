@@ -20,6 +20,10 @@ def usd_change(amount: float) -> str:
     return "0" if abs(amount) < 1e-9 else "+" * (amount > 0) + usd(amount)
 
 
+def count(amount: int | None) -> str:
+    return "unknown" if amount is None else f"{amount:,}"
+
+
 def change(amount: int) -> str:
     return f"{amount:+,}" if amount else "0"
 
@@ -29,8 +33,10 @@ def percent_change(before: float, after: float) -> str:
     return f"{percent:+,.{0 if abs(percent) >= 10 else 1 if abs(percent) >= 0.1 else 2}f}%"
 
 
-def tokens(count: float) -> str:
+def tokens(count: float | None) -> str:
     """Rounded: 950, 4.2K, 233K, 1M."""
+    if count is None:
+        return "unknown"
     for size, unit in ((1e9, "B"), (1e6, "M"), (1e3, "K")):
         if abs(count) >= size * 0.9995:
             return (

@@ -8,7 +8,9 @@ import numpy as np
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.records import records
 from ctxsim.analyze.study import Run, Study
+from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.totals import Totals
+from ctxsim.simulate.trace import Requests
 
 MOST_PROBLEMS_LISTED = 100
 
@@ -17,36 +19,71 @@ def unpriced(totals: Totals) -> int:
     return int(totals["unpriced_requests"] + totals["unpriced_summary_requests"])
 
 
+def _is_floor(totals: Totals) -> bool:
+    return bool(unpriced(totals) or totals["partial_totals"])
+
+
 def cost_text(totals: Totals) -> str:
     """For a table: `*` marks an estimate inside, and `+` something left out."""
-    if unpriced(totals) and not totals["total_cost_usd"]:
+    if _is_floor(totals) and not totals["total_cost_usd"]:
         return "unknown"
-    marks = "*" * bool(totals["estimated_requests"]) + "+" * bool(unpriced(totals))
+    marks = "*" * bool(totals["estimated_requests"]) + "+" * _is_floor(totals)
     return words.usd(totals["total_cost_usd"]) + marks
 
 
 def cost_phrase(totals: Totals) -> str:
     """For a sentence."""
-    hedge = "at least " if unpriced(totals) else "about " if totals["estimated_requests"] else ""
+    hedge = "at least " if _is_floor(totals) else "about " if totals["estimated_requests"] else ""
     return hedge + words.usd(totals["total_cost_usd"])
 
 
 def unpriced_note(run: Run) -> list[str]:
     rows = run.trace.requests
     is_unpriced = run.is_shown & ~run.costs.is_priced
+    is_sum = is_unpriced & rows.is_total
+    is_sum &= rows.model.map(lambda name: bool(run.study.book.history(name, "copilot")), np.bool_)
+    return [*_unknown_price_note(rows, is_unpriced & ~is_sum), *_unknown_tier_note(rows, is_sum)]
+
+
+def _unknown_tier_note(rows: Requests, is_unpriced: Flags) -> list[str]:
+    if not is_unpriced.any():
+        return []
+    return [
+        f"+ Leaves out {_requests(rows, is_unpriced)} logged only as a total "
+        f"({words.listed(rows.model[is_unpriced].present())}): it does not show which of them "
+        "paid the long-context rate."
+    ]
+
+
+def _requests(rows: Requests, is_counted: Flags) -> str:
+    return words.plural(int(rows.request_count[is_counted].clip(min=1).sum()), "request")
+
+
+def _unknown_price_note(rows: Requests, is_unpriced: Flags) -> list[str]:
     if not is_unpriced.any():
         return []
     names = {name or "no model named" for name in rows.model[is_unpriced & ~rows.is_fast].present()}
     names |= {f"{name} in fast mode" for name in rows.model[is_unpriced & rows.is_fast].present()}
     return [
-        f"+ Leaves out {words.plural(int(is_unpriced.sum()), 'request')} with no known price "
+        f"+ Leaves out {_requests(rows, is_unpriced)} with no known price "
         f"({words.listed(sorted(names))}). Add one with --prices FILE."
     ]
 
 
 def input_notes(study: Study) -> list[str]:
     """What the transcripts lack, and which prices apply."""
-    return [*_stub_note(study), *_problem_notes(study), _price_note(study)]
+    return [*_totals_notes(study), *_stub_note(study), *_problem_notes(study), _price_note(study)]
+
+
+def _totals_notes(study: Study) -> list[str]:
+    totals = study.recorded.totals
+    summed, partial = totals["totals_only_requests"], totals["partial_totals"]
+    notes = (
+        (study.left_out, "conversation", "Leaves out {} with only totals, too little to replay."),
+        (summed, "request", "The log has only totals for {}, so prompt sizes are unknown."),
+        (partial, "conversation", "+ A lower bound: in {}, some usage was never logged."),
+    )
+    return [note.format(words.plural(count, noun)) for count, noun, note in notes if count]
 
 
 def _stub_note(study: Study) -> list[str]:

@@ -125,6 +125,7 @@ class Replay(Result):
             "simulated": self.simulated,
             "delta": self.delta,
             "range": {"low_usd": low_usd, "high_usd": high_usd},
+            "left_out_conversations": self.study.left_out,
             "in_force": replay_notes.in_force(self.run),
             "estimates": replay_notes.estimate_figures(self.run),
             "by": self.groups.by,
@@ -172,8 +173,9 @@ class Replay(Result):
     def _measures(self) -> Grid:
         sides = (self.recorded, self.simulated)
 
-        def count(label: str, before: int, after: int) -> list[str]:
-            return [label, f"{before:,}", f"{after:,}", words.change(after - before)]
+        def count(label: str, before: int | None, after: int | None) -> list[str]:
+            change = "n/a" if before is None or after is None else words.change(after - before)
+            return [label, words.count(before), words.count(after), change]
 
         def counted(label: str, name: str) -> list[str]:
             return count(label, *(side[name] for side in sides))

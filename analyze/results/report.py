@@ -78,7 +78,7 @@ class Report(Result):
         t = self.totals
         counts = (t["requests"], t["compactions"], t["max_prompt"], over_100k(t))
         header = ("Requests", "Compactions", "Max prompt", "Requests over 100K")
-        return Grid(header, [[f"{count:,}" for count in counts]], text_columns=0)
+        return Grid(header, [list(map(words.count, counts))], text_columns=0)
 
     def _split(self) -> Grid:
         t = self.totals
@@ -110,7 +110,7 @@ class Report(Result):
             "Requests": lambda row: f"{row['requests']:,}",
             "Comp.": lambda row: f"{row['compactions']:,}",
             "Max": lambda row: words.tokens(row["max_prompt"]),
-            ">100K": lambda row: f"{over_100k(row):,}",
+            ">100K": lambda row: words.count(over_100k(row)),
             "Cost": coverage.cost_text,
         }
         return tables.group_grid(title, self.groups, rows, cells)
@@ -156,7 +156,7 @@ class Report(Result):
         if premium_usd.any():
             by_type = group_sum(types.codes.astype(np.int64), premium_usd, len(types.values))
             flags = ("--agent-window", f"{types.values[int(by_type.argmax())]}=100k")
-        elif totals["max_prompt"] > _WORTH_A_WINDOW_TOKENS:
+        elif totals["max_prompt_at_least"] > _WORTH_A_WINDOW_TOKENS:
             flags = ("--window", "200k")
         else:
             is_1h = totals["cache_write_1h_tokens"] > totals["cache_write_5m_tokens"]

@@ -12,5 +12,5 @@ def replay(
     """What would these settings have changed? A setting that is not given stays as recorded."""
     given = checked(options, ReplayOptions)
     # Another model may not have existed when the transcripts were made.
-    study = Study(loaded(trace), given, LATEST if "model" in given else RECORDED)
+    study = Study(loaded(trace), given, LATEST if "model" in given else RECORDED).replayable()
     return Replay(study, study.scenario(given), by)
