@@ -1,6 +1,6 @@
 """One question put to a trace: what is shown, at which prices, under which assumptions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from datetime import date
@@ -19,7 +19,7 @@ from ctxsim.simulate.estimates import Level
 from ctxsim.simulate.prices import Costs, price, rate_cards
 from ctxsim.simulate.replay import Replayed
 from ctxsim.simulate.scenario import Scenario
-from ctxsim.simulate.totals import TotalColumns, call_totals, combined, conversation_totals
+from ctxsim.simulate.totals import TotalColumns, Totals, call_totals, combined, conversation_totals
 from ctxsim.simulate.trace import Trace
 
 RECORDED, LATEST = "recorded", "latest"
@@ -67,6 +67,10 @@ class Study:
     def replay(self, scenario: Scenario, level: Level = "likely") -> "ReplayedRun":
         replayed = self.replayer.replay(scenario, level)
         return ReplayedRun(self, replayed.trace, replayed.source_row, replayed)
+
+    def totals(self, scenarios: Sequence[Scenario], level: Level = "likely") -> list[Totals]:
+        """What `replay` would total for each scenario."""
+        return [self.replay(scenario, level).totals for scenario in scenarios]
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,17 +10,20 @@ if TYPE_CHECKING:
     from ctxsim.analyze.dataset import Dataset as Trace
     from ctxsim.analyze.results.replay import Replay
     from ctxsim.analyze.results.report import Report
+    from ctxsim.analyze.results.sweep import Sweep
     from ctxsim.api.demo import demo, demo_trace
     from ctxsim.api.load import load
     from ctxsim.api.prices import prices
     from ctxsim.api.replay import replay
     from ctxsim.api.report import report
+    from ctxsim.api.sweep import sweep
     from ctxsim.simulate.errors import InputError
 
 __all__ = [
     "InputError",
     "Replay",
     "Report",
+    "Sweep",
     "Trace",
     "demo",
     "demo_trace",
@@ -28,6 +31,7 @@ __all__ = [
     "prices",
     "replay",
     "report",
+    "sweep",
 ]
 
 # Any other public name is the function in the module of `ctxsim.api` that has its name.
@@ -35,6 +39,7 @@ _HOMES = {
     "InputError": "simulate.errors:InputError",
     "Replay": "analyze.results.replay:Replay",
     "Report": "analyze.results.report:Report",
+    "Sweep": "analyze.results.sweep:Sweep",
     "Trace": "analyze.dataset:Dataset",
     "demo_trace": "api.demo:demo_trace",
 }

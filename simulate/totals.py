@@ -117,5 +117,16 @@ def over_100k(totals: Totals) -> int | None:
     return int(totals["requests_over_100k"] + totals["summary_requests_over_100k"])
 
 
+def ended_early(totals: Totals) -> Any:
+    return totals["stopped_agents"] + totals["unfit_conversations"]
+
+
+def cost_range_usd(likely: Totals, *others: Totals) -> tuple[float, float]:
+    """Across the estimates. A run that stops more agents does less work, and is left out."""
+    runs = (likely, *(other for other in others if ended_early(other) <= ended_early(likely)))
+    costs = [totals["total_cost_usd"] for totals in runs]
+    return min(costs), max(costs)
+
+
 def _like(values: NDArray[Any], sums: NDArray[Any]) -> NDArray[Any]:
     return sums if values.dtype.kind == "f" else sums.astype(np.int64)

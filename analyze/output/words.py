@@ -49,6 +49,17 @@ def ttl(seconds: int) -> str:
     return "off" if not seconds else "1h" if seconds == 3_600 else f"{seconds // 60}m"
 
 
+def setting(value: object) -> str:
+    """Exactly, as a flag takes it: 133k, 1M, 12.5, 1h."""
+    if isinstance(value, int) and value and value % 1_000 == 0:
+        return f"{value // 1_000}k" if value % 1_000_000 else f"{value // 1_000_000}M"
+    return str(value).removesuffix(".0")
+
+
+def flag(option: str, key: str, value: object) -> str:
+    return f"--{option.replace('_', '-')} {f'{key}=' * bool(key)}{setting(value)}"
+
+
 def plural(count: int, noun: str, plural_noun: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural_noun or noun + 's'}"
 

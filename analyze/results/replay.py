@@ -12,7 +12,14 @@ from ctxsim.analyze.results import coverage, replay_notes, tables
 from ctxsim.analyze.results.result import Result
 from ctxsim.analyze.study import Study
 from ctxsim.simulate.scenario import Scenario
-from ctxsim.simulate.totals import TotalColumns, Totals, difference, over_100k
+from ctxsim.simulate.totals import (
+    TotalColumns,
+    Totals,
+    cost_range_usd,
+    difference,
+    ended_early,
+    over_100k,
+)
 
 if TYPE_CHECKING:
     import polars as pl
@@ -47,7 +54,7 @@ class Replay(Result):
             return "stopped"
         if self._cut_short("unfit_conversations"):
             return "unfit"
-        if _is_unpriced(self.recorded, self.simulated):
+        if is_unpriced(self.recorded, self.simulated):
             return "unpriced"
         usd = self.delta["total_cost_usd"]
         return "same" if abs(usd) < _NO_CHANGE_USD else "cheaper" if usd < 0 else "dearer"
@@ -71,13 +78,7 @@ class Replay(Result):
 
     @cached_property
     def cost_range_usd(self) -> tuple[float, float]:
-        """Across the estimates. A run that stops more agents does less work, and is left out."""
-        costs = [
-            totals["total_cost_usd"]
-            for totals in (self.simulated, *self.other_estimates)
-            if _ended_early(totals) <= _ended_early(self.simulated)
-        ]
-        return min(costs), max(costs)
+        return cost_range_usd(self.simulated, *self.other_estimates)
 
     def _cut_short(self, name: str) -> int:
         """How many conversations end early this way, and did not in the recording."""
@@ -95,7 +96,7 @@ class Replay(Result):
             r.columns(groups.of_row, groups.count) for r in (self.study.recorded, self.run)
         )
         delta: TotalColumns = difference(before, after)
-        weight = np.abs(delta["total_cost_usd"]) + 1e9 * np.maximum(_ended_early(delta), 0)
+        weight = np.abs(delta["total_cost_usd"]) + 1e9 * np.maximum(ended_early(delta), 0)
         order = tables.in_order(groups, weight)
         keys = {name: [column[i] for i in order.tolist()] for name, column in groups.keys.items()}
         return keys, {
@@ -217,19 +218,15 @@ class Replay(Result):
         return [tables.group_grid(title, self.groups, rows, cells)] if rows else []
 
 
-def _ended_early(totals: Totals) -> Any:
-    return totals["stopped_agents"] + totals["unfit_conversations"]
-
-
-def _is_unpriced(before: Totals, after: Totals) -> bool:
+def is_unpriced(before: Totals, after: Totals) -> bool:
     """Requests that neither side can price leave the rest comparable."""
     is_unknown = "unknown" in (coverage.cost_text(before), coverage.cost_text(after))
     return is_unknown or before["unpriced_requests"] != after["unpriced_requests"]
 
 
 def _change_text(row: dict[str, Any]) -> str:
-    if _ended_early(row["delta"]) > 0:
+    if ended_early(row["delta"]) > 0:
         return "stopped" if row["delta"]["stopped_agents"] > 0 else "too long"
-    if _is_unpriced(row["recorded"], row["simulated"]):
+    if is_unpriced(row["recorded"], row["simulated"]):
         return "n/a"
     return words.usd_change(row["delta"]["total_cost_usd"])

@@ -1,0 +1,23 @@
+from typing import Any
+
+from ctxsim.analyze.grids import FIELDS, axes_from
+from ctxsim.analyze.options import ReplayOptions, checked
+from ctxsim.analyze.results.sweep import Sweep
+from ctxsim.analyze.study import LATEST, RECORDED, Study
+from ctxsim.api.load import Source, loaded
+
+DEFAULT_GRID = {"window": "100k,133k,150k,200k,300k,400k,600k,1M", "ttl": "5m,1h"}
+
+
+def sweep(trace: Source = None, **options: Any) -> Sweep:
+    """How does the cost move across a grid? Takes the options of `replay`.
+
+    A setting may be a list, a `range`, or text such as "5m,1h" or "100k:1M:25k". With none, the
+    grid is eight windows by both TTLs.
+    """
+    given = checked(options, ReplayOptions)
+    if not given.keys() & FIELDS.keys():
+        given |= DEFAULT_GRID
+    study = Study(loaded(trace), given, LATEST if "model" in given else RECORDED)
+    fixed = {name: value for name, value in given.items() if name not in FIELDS}
+    return Sweep(study, axes_from(study, given), study.scenario(fixed))
