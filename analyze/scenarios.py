@@ -1,6 +1,7 @@
 """Turn `SettingOptions` and `EstimateOptions` into the values that the simulation takes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from ctxsim.analyze import values
 from ctxsim.analyze.options import as_list
+from ctxsim.analyze.pseudonyms import as_in_trace
 from ctxsim.analyze.selection import known_name
 from ctxsim.analyze.values import keyed, option
 from ctxsim.simulate.claude.config import ClientConfig
@@ -55,11 +57,13 @@ def scenario_from(
         return model_id(text) + "[1m]" * text.endswith("[1m]")
 
     def by_name(name: str, name_of: Any, parse: Any) -> dict[str, Any]:
-        return option(options, name, lambda given: keyed(given, name_of, parse)) or {}
+        found = option(options, name, lambda given: keyed(given, name_of, parse))
+        return as_in_trace(found or {}, agent_types)
 
     def off(name: str) -> bool | None:
         return False if options.get(name) else None
 
+    config = _client_config(options, book)
     return Scenario(
         windows=by_name("window", model_id, parse_window),
         agent_windows=by_name("agent_window", subagent_type, parse_window),
@@ -72,7 +76,7 @@ def scenario_from(
         auto_compact=off("no_auto_compact"),
         long_context=off("no_1m"),
         caching=off("no_cache"),
-        config=_client_config(options, book),
+        config=replace(config, agents=as_in_trace(config.agents, agent_types)),
         is_whole="settings" in options,
     )
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ctxsim.analyze import values
 from ctxsim.analyze.options import as_list
+from ctxsim.analyze.pseudonyms import as_in_trace, hidden_as
 from ctxsim.analyze.values import option
 from ctxsim.simulate.columns import Flags, Labels
 from ctxsim.simulate.errors import InputError, unknown_name
@@ -34,7 +35,9 @@ def select(trace: Trace, options: Mapping[str, Any], among: Flags) -> Flags:
 
 
 def known_name(what: str, name: str, known: Sequence[str]) -> str:
-    """The name as the trace spells it."""
+    """The name as the trace spells it. One that an anonymized export hides comes back as given."""
+    if hidden_as(name, known):
+        return name
     matches = [k for k in known if k == name] or [k for k in known if k.lower() == name.lower()]
     if not matches:
         raise unknown_name(what, name, known)
@@ -70,7 +73,9 @@ def _in_period(trace: Trace, options: Mapping[str, Any]) -> Flags | bool:
 
 
 def _of_type(table: Conversations, name: str) -> Flags:
-    return table.agent_type.equals(known_name("agent type", name, table.agent_type.present()))
+    known = table.agent_type.present()
+    wanted = as_in_trace({known_name("agent type", name, known): True}, known)
+    return table.agent_type.map(wanted.__contains__, np.bool_)
 
 
 def _of_session(table: Conversations, prefix: str) -> Flags:

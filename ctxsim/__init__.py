@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ctxsim.analyze.results.report import Report
     from ctxsim.analyze.results.sweep import Sweep
     from ctxsim.api.demo import demo, demo_trace
+    from ctxsim.api.export import export
     from ctxsim.api.load import load
     from ctxsim.api.prices import prices
     from ctxsim.api.replay import replay
@@ -27,6 +28,7 @@ __all__ = [
     "Trace",
     "demo",
     "demo_trace",
+    "export",
     "load",
     "prices",
     "replay",

@@ -197,6 +197,11 @@ class Trace:
         rows = self.requests
         return np.bincount(rows.conversation[rows.is_total], minlength=len(self.conversations)) > 0
 
+    def without_empty_conversations(self) -> Self:
+        used, conversation = np.unique(self.requests.conversation, return_inverse=True)
+        requests = replace(self.requests, conversation=conversation)
+        return replace(self, requests=requests, conversations=self.conversations.take(used))
+
     def keep(self, is_kept: Flags) -> Self:
         """Only these requests. Conversations keep their rows, even if left empty."""
         results = self.tool_results.take(is_kept[self.tool_results.request])

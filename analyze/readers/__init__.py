@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from ctxsim.analyze.readers.files import Unread
     from ctxsim.simulate.trace import Trace
 
-_CLIENTS = ("claude",)
+_CLIENTS = (
+    "exports",
+    "claude",
+)
 """Modules of this package. The first to claim a file reads it; the last gets any other PATH."""
 
 
@@ -39,7 +42,7 @@ def default_folders(environ: Mapping[str, str]) -> list[Path]:
 
 def read_transcripts(paths: Sequence[Path]) -> "Trace":
     """Every request logged in these files and folders, each once."""
-    from ctxsim.simulate.trace import Trace
+    from ctxsim.analyze.readers.overlap import merged
 
     files_of, unread = files_by_reader(paths)
     traces = [trace for reader, files in files_of if (trace := reader.read(files)) is not None]
@@ -47,7 +50,7 @@ def read_transcripts(paths: Sequence[Path]) -> "Trace":
         traces.append(_only_problems(unread))
     if not traces:
         raise _nothing_in(paths, "Transcripts are *.jsonl files, usually in ~/.claude/projects.")
-    trace = traces[0] if len(traces) == 1 else Trace.concat(traces)
+    trace = merged(traces)
     if len(trace.problems) and not len(trace.requests):
         raise _nothing_in(paths, _first_problem(trace))
     return trace

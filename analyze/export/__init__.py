@@ -1,0 +1,1 @@
+"""Exports: a whole trace as Parquet or CSV files, which any command reads back."""

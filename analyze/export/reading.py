@@ -1,0 +1,128 @@
+"""Read an export: all of it, or some of its conversations."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from ctxsim.analyze.export.manifest import Manifest, read_manifest
+from ctxsim.analyze.export.tables import ROW_NUMBERS, TABLES, as_table, schema_of
+from ctxsim.simulate.columns import Ints
+from ctxsim.simulate.errors import InputError
+from ctxsim.simulate.trace import (
+    TOKEN_COLUMNS,
+    Conversations,
+    Requests,
+    ToolResults,
+    Trace,
+)
+
+_ALWAYS_WRITTEN = {
+    "requests": ("key", "kind", "in_transcript", "start_ms", "model", *TOKEN_COLUMNS),
+    "conversations": ("session", "id", "agent_type"),
+}
+
+
+@dataclass(frozen=True)
+class Export:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        export = cls(folder, read_manifest(folder))
+        for name in TABLES:
+            with export.blamed(name):
+                found = export.scan(name).select(pl.len()).collect().item()
+                expected = export.manifest.rows.get(name, 0)
+                if found != expected:
+                    raise ValueError(f"it has {found:,} rows, and {expected:,} were exported")
+        return export
+
+    def read(self, chosen: Ints | None = None) -> Trace:
+        """`chosen` are conversation numbers, in order. Tables about no conversation come whole."""
+        frames = {name: self.frame(name, chosen) for name in TABLES}
+        conversations, requests, results = (
+            frames.pop(name) for name in ("conversations", "requests", "tool_results")
+        )
+        with self.blamed("requests"):
+            conversation = _rows_in(conversations, requests, "conversation")
+            _check_counts(requests)
+        with self.blamed("tool_results"):
+            request = _rows_in(requests, results, "request")
+        return Trace(
+            as_table(Requests, requests, conversation=conversation),
+            as_table(Conversations, conversations),
+            as_table(ToolResults, results, request=request),
+            **{name: as_table(TABLES[name], data) for name, data in frames.items()},
+        )
+
+    def frame(self, name: str, chosen: Ints | None = None) -> pl.DataFrame:
+        with self.blamed(name):
+            data = self.scan(name)
+            if name not in ROW_NUMBERS:
+                return data.collect()
+            found = (data if chosen is None else data.filter(_is_among(chosen))).collect()
+            order = ROW_NUMBERS[name][0]
+            return found if found[order].is_sorted() else found.sort(order, maintain_order=True)
+
+    def scan(self, name: str) -> pl.LazyFrame:
+        """The table's columns that the file has."""
+        file, schema = self.manifest.file(self.folder, name), schema_of(name)
+        if name not in self.manifest.rows:
+            return pl.LazyFrame(schema=schema)
+        if self.manifest.format == "parquet":
+            data = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+        else:
+            data = pl.scan_csv(file, glob=False, infer_schema=False)
+        found = data.collect_schema()
+        for column in (*ROW_NUMBERS.get(name, ()), *_ALWAYS_WRITTEN.get(name, ())):
+            if column not in found:
+                raise ValueError(f"it has no column {column}")
+        convert = _from_csv if self.manifest.format == "csv" else pl.Expr.cast
+        return data.select(convert(pl.col(c), dtype) for c, dtype in schema.items() if c in found)
+
+    @contextmanager
+    def blamed(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, pl.exceptions.PolarsError) as error:
+            file, cause = self.manifest.file(self.folder, name), str(error).partition("\n")[0]
+            raise InputError(f"{file} is not as it was exported: {cause}. Export again.") from None
+
+
+def _from_csv(column: pl.Expr, dtype: type[pl.DataType]) -> pl.Expr:
+    if dtype == pl.String:
+        return column.str.strip_prefix("'")
+    if dtype == pl.Boolean:
+        return column.str.to_lowercase().replace_strict({"true": True, "false": False})
+    return column.cast(dtype)
+
+
+def _is_among(chosen: Ints) -> pl.Expr:
+    """The range lets Parquet skip whole row groups."""
+    number = pl.col("conversation")
+    if not len(chosen):
+        return pl.lit(False)
+    in_range = number.is_between(int(chosen[0]), int(chosen[-1]))
+    is_dense = chosen[-1] - chosen[0] + 1 == len(chosen)
+    return in_range if is_dense else in_range & number.is_in(pl.Series(chosen).implode())
+
+
+def _rows_in(target: pl.DataFrame, data: pl.DataFrame, column: str) -> Ints:
+    """The row of `target` that each row of `data` names."""
+    known, named = target[column].to_numpy(), data[column].to_numpy()
+    rows = np.searchsorted(known, named)
+    if (np.diff(rows) < 0).any() or not np.array_equal(np.append(known, -1)[rows], named):
+        raise ValueError(f"a row names a {column} that is missing or out of order")
+    return rows
+
+
+def _check_counts(requests: pl.DataFrame) -> None:
+    for name in TOKEN_COLUMNS:
+        if requests[name].has_nulls() or (requests[name] < 0).any():
+            raise ValueError(f"{name} is empty or negative in a row")

@@ -1,0 +1,53 @@
+import os
+import secrets
+from dataclasses import replace as changed
+from pathlib import Path
+from typing import Unpack
+
+from ctxsim.analyze import values
+from ctxsim.analyze.dataset import Dataset
+from ctxsim.analyze.export.anonymous import anonymized
+from ctxsim.analyze.export.choosing import whole_conversations
+from ctxsim.analyze.export.manifest import FORMATS
+from ctxsim.analyze.export.writing import write_export
+from ctxsim.analyze.options import FilePath, FilterOptions, checked
+from ctxsim.analyze.results.export import Exported
+from ctxsim.analyze.study import Study
+from ctxsim.api.load import Source, loaded
+from ctxsim.simulate.columns import Labels
+from ctxsim.simulate.errors import InputError
+from ctxsim.simulate.trace import Trace
+
+KEY_VARIABLE = "CTXSIM_ANONYMIZE_KEY"
+
+
+def export(
+    trace: Source = None,
+    *,
+    out: FilePath,
+    format: str | None = None,
+    anonymize: bool = False,
+    label: str | None = None,
+    replace: bool = False,
+    **options: Unpack[FilterOptions],
+) -> Exported:
+    """Write a trace to the folder `out`, as parquet or csv. Filters choose whole conversations."""
+    given = checked(options, FilterOptions)
+    file_format = values.choice(format or "parquet", FORMATS)
+    dataset = loaded(trace).filtered(given)
+    if not dataset.is_shown.any():
+        raise InputError("No requests were found to export.")
+    chosen = whole_conversations(dataset.trace, dataset.is_shown)
+    if anonymize:
+        key = os.fsencode(os.environ.get(KEY_VARIABLE, "")) or secrets.token_bytes()
+        chosen = anonymized(chosen, key)
+    if label is not None:
+        chosen = _labelled(chosen, label.strip())
+    run, folder = Study(Dataset.of(chosen), {}).recorded, Path(out).expanduser()
+    manifest = write_export(run, folder, file_format, is_anonymized=anonymize, replaces=replace)
+    return Exported(run, folder, manifest)
+
+
+def _labelled(trace: Trace, label: str) -> Trace:
+    table = trace.conversations
+    return changed(trace, conversations=changed(table, label=Labels.repeat(label, len(table))))
