@@ -19,6 +19,8 @@ _CLIENTS = (
 
 
 class Reader(Protocol):
+    """One that has default folders should also be a `scanning.Scanner`."""
+
     def default_folders(self, environ: Mapping[str, str]) -> list[Path]:
         """Where the client would keep its logs, whether or not they exist."""
 

@@ -1,10 +1,6 @@
-"""Claude Code's transcripts, read in two stages.
+"""Claude Code's transcripts. This module is both a `Reader` and a `Scanner`."""
 
-`scanner.scan_file` turns one file into a `Scan`. It needs no numpy and no other file, and can go on
-from where an earlier scan stopped. `assembly.assemble` joins any number of scans into one `Trace`.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,21 +9,28 @@ from ctxsim.analyze.readers.claude.layout import (
     claims,
     companions,
     default_folders,
+    sidecar,
 )
+from ctxsim.analyze.readers.claude.scan import Scan, links
+from ctxsim.analyze.readers.claude.scanner import scan_file
 from ctxsim.analyze.readers.files import source_name
+from ctxsim.analyze.readers.scanning import scan_all
 
 if TYPE_CHECKING:
     from ctxsim.simulate.trace import Trace
 
-__all__ = ["claims", "companions", "default_folders", "read"]
+__all__ = ["Scan", "claims", "companions", "default_folders", "links", "scan_file", "sidecar"]
 
 
 def read(files: Sequence[Path]) -> "Trace | None":
-    from ctxsim.analyze.readers.claude.assembly import assemble
-    from ctxsim.analyze.readers.claude.scanner import scan_file
-
     borrowed = borrowed_call_logs(files)
-    scans = [scan_file(file).whole for file in {*files, *borrowed}]
+    scans = scan_all(scan_file, list({*files, *borrowed}))
     if not any(scan.threads or scan.problems for scan in scans):
         return None
     return assemble(scans, borrowed=set(map(source_name, borrowed)))
+
+
+def assemble(scans: Iterable[Scan], borrowed: Collection[str] = ()) -> "Trace":
+    from ctxsim.analyze.readers.claude import assembly
+
+    return assembly.assemble(scans, borrowed)

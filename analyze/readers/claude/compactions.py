@@ -12,10 +12,10 @@ from ctxsim.analyze.readers.claude.scan import (
     Scan,
     SentCall,
     Thread,
-    key_of,
 )
 from ctxsim.analyze.readers.claude.turns import close_response
 from ctxsim.analyze.readers.claude.usage import NO_TOKENS, add_call, tokens_of
+from ctxsim.analyze.readers.scanning import key_of
 
 
 def take_boundary(reading: Reading, thread: Thread, record: Record) -> None:

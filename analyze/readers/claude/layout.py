@@ -78,9 +78,14 @@ def names_in(source: str) -> tuple[str, str, str]:
     return session, agent, below[1] if below[:1] == ["workflows"] and below[1:] else ""
 
 
+def sidecar(source: str) -> str | None:
+    is_agent = source.rpartition(os.sep)[2].startswith("agent-")
+    return f"{source.rpartition('.')[0]}.meta.json" if is_agent else None
+
+
 def meta_file(file: Path) -> Path | None:
-    meta = file.with_suffix(".meta.json")
-    return meta if _is_file(meta) else None
+    meta = sidecar(str(file))
+    return Path(meta) if meta and _is_file(meta) else None
 
 
 def _subagents_folder(folder: Path) -> Path | None:

@@ -7,7 +7,8 @@ import struct
 from typing import Final
 
 from msgspec import Struct
-from xxhash import xxh3_64_intdigest
+
+from ctxsim.analyze.readers.scanning import key_of
 
 # What a `Call` row is.
 TURN: Final = 0
@@ -60,6 +61,11 @@ class Layout:
         self.codes, self.texts = codes, texts
         packer = struct.Struct("<" + "".join(codes.values()))
         self.pack, self.row_bytes = packer.pack, packer.size
+
+    def picker(self, *names: str) -> struct.Struct:
+        """Unpacks only these fields of a row."""
+        codes = (c if name in names else f"{struct.calcsize(c)}x" for name, c in self.codes.items())
+        return struct.Struct("<" + "".join(codes))
 
 
 def _code(name: str, kind: type) -> str:
@@ -151,6 +157,16 @@ class Scan(Struct, omit_defaults=True):
         self.problems += PROBLEMS.pack(line, self.code(cause))
 
 
-def key_of(text: str) -> int:
-    """A positive hash that is the same on every machine."""
-    return xxh3_64_intdigest(text.encode()) >> 1 or 1
+_SHARED = CALLS.picker("session", "key", "request_key")
+
+
+def links(scan: Scan) -> set[int]:
+    """Files are tied by a session, a call, a subagent or the tool call that started one."""
+    rows = _SHARED.iter_unpack(scan.calls)
+    sessions, keys, request_keys = zip(*rows, strict=True) if scan.calls else ((), (), ())
+    texts = list(scan.texts)
+    names = {scan.meta_spawn_id, *scan.client_totals, *scan.spawns}
+    names |= {spawn.agent for spawn in scan.spawns.values()}
+    names |= {name for thread in scan.threads for name in (thread.agent, thread.spawn_id)}
+    names = names - {""} | {scan.session, *(texts[code] for code in set(sessions))}
+    return {*map(key_of, names), *keys, *request_keys}

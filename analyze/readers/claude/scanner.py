@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
@@ -18,19 +17,13 @@ from ctxsim.analyze.readers.claude.records import (
 )
 from ctxsim.analyze.readers.claude.scan import Scan, Spawn, Thread
 from ctxsim.analyze.readers.files import source_name, why_unread
+from ctxsim.analyze.readers.scanning import Scanned
 
 _BUFFER_BYTES = 1 << 18
 _NEWLINE = ord("\n")
 
 
-class Scanned(NamedTuple):
-    whole: Scan
-    """All that the file holds now."""
-    settled: Scan
-    """The scan to keep and go on from: without a last line that may still be half written."""
-
-
-def scan_file(file: Path, earlier: Scan | None = None) -> Scanned:
+def scan_file(file: Path, earlier: Scan | None = None) -> Scanned[Scan]:
     """Reads a file, or what it has gained since the `settled` scan given, which is used up."""
     scan = earlier or _new_scan(source_name(file))
     tail, causes = b"", []
@@ -57,6 +50,7 @@ def _new_scan(source: str) -> Scan:
 
 
 def _read_meta(file: Path, scan: Scan) -> bool:
+    scan.meta, scan.meta_spawn_id = None, ""
     if meta := layout.meta_file(file):
         try:
             facts = msgspec.json.decode(meta.read_text("utf-8-sig", "replace"), type=AgentFacts)

@@ -23,9 +23,9 @@ from ctxsim.analyze.readers.claude.scan import (
     Scan,
     Spawn,
     Thread,
-    key_of,
 )
 from ctxsim.analyze.readers.claude.usage import NO_TOKENS, Tokens, add_call, tokens_of
+from ctxsim.analyze.readers.scanning import key_of
 
 _AGENT_TOOLS = ("Agent", "Task")
 

@@ -3,7 +3,8 @@
 from msgspec.structs import astuple, replace
 
 from ctxsim.analyze.readers.claude.records import Usage
-from ctxsim.analyze.readers.claude.scan import CALLS, PART, Call, Scan, key_of
+from ctxsim.analyze.readers.claude.scan import CALLS, PART, Call, Scan
+from ctxsim.analyze.readers.scanning import key_of
 
 Tokens = tuple[int, int, int, int, int]
 """Uncached, read, written for 5m, written for 1h, output."""
