@@ -28,7 +28,7 @@ class Frames:
         return frame(
             **self._who(rows.conversation),
             kind=_names(Kind, rows.kind),
-            started=_times(rows.start_ms),
+            started=times(rows.start_ms),
             model=rows.model.rename(canonical_id),
             prompt_tokens=np.ma.masked_array(rows.prompt_tokens, rows.is_total),
             **{name: getattr(rows, name) for name in TOKEN_COLUMNS},
@@ -42,7 +42,7 @@ class Frames:
         rows = self.run.trace.requests
         return frame(
             **self._who(rows.conversation),
-            started=_times(rows.start_ms),
+            started=times(rows.start_ms),
             cause=_names(Cause, rows.cause),
             prompt_tokens=rows.prompt_tokens,
             output_tokens=rows.output_tokens,
@@ -59,7 +59,7 @@ class Frames:
         return frame(
             **self._who(shown),
             parent=table.parent[shown],
-            started=_times(rows.start_ms[study.is_shown][first]),
+            started=times(rows.start_ms[study.is_shown][first]),
             ending=_names(Ending, table.ending[shown]),
             **self.run.columns(groups.of_row, groups.count),
         )
@@ -95,5 +95,5 @@ def _names(kind: type[Kind | Cause | Ending], values: Ints) -> Labels:
     return Labels(values.astype(np.int32), tuple(member.name.lower() for member in kind))
 
 
-def _times(times_ms: Ints) -> pl.Series:
+def times(times_ms: Ints) -> pl.Series:
     return pl.Series(times_ms).replace(0, None).cast(pl.Datetime("ms", "UTC"))

@@ -16,7 +16,7 @@ from ctxsim.analyze.scenarios import assumptions_from, scenario_from
 from ctxsim.analyze.selection import zone_of
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.estimates import Level
-from ctxsim.simulate.prices import Costs, price, rate_cards
+from ctxsim.simulate.prices import Costs, RateCards, price, rate_cards
 from ctxsim.simulate.replay import Replayed
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.totals import TotalColumns, Totals, call_totals, combined, conversation_totals
@@ -86,10 +86,14 @@ class Run:
         return self.study.is_shown[self.source_row]
 
     @cached_property
-    def costs(self) -> Costs:
+    def cards(self) -> RateCards:
         rows = self.trace.requests
         clients = self.trace.conversations.client[rows.conversation]
-        return price(rows, rate_cards(rows, clients, self.study.book, self.study.price_day))
+        return rate_cards(rows, clients, self.study.book, self.study.price_day)
+
+    @cached_property
+    def costs(self) -> Costs:
+        return price(self.trace.requests, self.cards)
 
     @cached_property
     def totals(self) -> dict[str, Any]:
@@ -110,6 +114,11 @@ class Run:
 @dataclass(frozen=True, eq=False)
 class ReplayedRun(Run):
     replayed: Replayed
+
+
+def default_price_date(options: Mapping[str, Any]) -> str:
+    """Another model may not have existed when the transcripts were made."""
+    return LATEST if "model" in options else RECORDED
 
 
 def price_day(given: object) -> date | None:

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ctxsim.analyze.dataset import Dataset as Trace
+    from ctxsim.analyze.results.explain import Explanation
     from ctxsim.analyze.results.replay import Replay
     from ctxsim.analyze.results.report import Report
     from ctxsim.analyze.results.sweep import Sweep
     from ctxsim.api.demo import demo, demo_trace
+    from ctxsim.api.explain import explain
     from ctxsim.api.export import export
     from ctxsim.api.load import load
     from ctxsim.api.prices import prices
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from ctxsim.simulate.errors import InputError
 
 __all__ = [
+    "Explanation",
     "InputError",
     "Replay",
     "Report",
@@ -28,6 +31,7 @@ __all__ = [
     "Trace",
     "demo",
     "demo_trace",
+    "explain",
     "export",
     "load",
     "prices",
@@ -38,6 +42,7 @@ __all__ = [
 
 # Any other public name is the function in the module of `ctxsim.api` that has its name.
 _HOMES = {
+    "Explanation": "analyze.results.explain:Explanation",
     "InputError": "simulate.errors:InputError",
     "Replay": "analyze.results.replay:Replay",
     "Report": "analyze.results.report:Report",

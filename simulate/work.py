@@ -54,10 +54,15 @@ class Work(Chain):
         return at(self.rows.output_tokens, self.previous_turn)
 
     @cached_property
+    def result_bytes(self) -> Floats:
+        """Of the tool results that each row was the first to send."""
+        results = self.trace.tool_results
+        return group_sum(results.request, results.size_bytes, len(self.rows))
+
+    @cached_property
     def bytes_per_token(self) -> Floats:
         """Of tool results, measured on each conversation's own large steps."""
-        results = self.trace.tool_results
-        size_bytes = group_sum(results.request, results.size_bytes, len(self.rows))
+        size_bytes = self.result_bytes
         tokens = self.prompt - self.previous_prompt - self.previous_output
         is_plausible = (size_bytes > 1.5 * tokens) & (size_bytes < 6 * tokens)
         usable = is_plausible & (size_bytes >= _LARGE_STEP_BYTES) & ~self.follows_compaction

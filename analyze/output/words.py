@@ -45,6 +45,14 @@ def tokens(count: float | None) -> str:
     return f"{count:.0f}"
 
 
+def duration(seconds: float) -> str:
+    """Rounded down: 8s, 7m, 70m, 5h, 3d."""
+    for size, unit in ((86_400, "d"), (3_600, "h"), (60, "m")):
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f}{unit}"
+    return f"{seconds // 1:.0f}s"
+
+
 def ttl(seconds: int) -> str:
     return "off" if not seconds else "1h" if seconds == 3_600 else f"{seconds // 60}m"
 

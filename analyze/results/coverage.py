@@ -37,6 +37,14 @@ def cost_phrase(totals: Totals) -> str:
     return hedge + words.usd(totals["total_cost_usd"])
 
 
+def estimate_note(totals: Totals) -> list[str]:
+    count, usd = totals["estimated_requests"], totals["estimated_cost_usd"]
+    if not count:
+        return []
+    calls = words.plural(count, "summary call")
+    return [f"* Includes an estimated {words.usd(usd)} for {calls} that the client did not log."]
+
+
 def unpriced_note(run: Run) -> list[str]:
     rows = run.trace.requests
     is_unpriced = run.is_shown & ~run.costs.is_priced

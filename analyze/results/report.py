@@ -57,7 +57,7 @@ class Report(Result):
         if not self.groups.count:
             return Page("No requests were found to report.", notes=coverage.input_notes(self.study))
         notes = [
-            *self._estimate_note(),
+            *coverage.estimate_note(self.totals),
             *coverage.unpriced_note(self.run),
             *self._stopped_note(),
             *self._client_note(),
@@ -114,15 +114,6 @@ class Report(Result):
             "Cost": coverage.cost_text,
         }
         return tables.group_grid(title, self.groups, rows, cells)
-
-    def _estimate_note(self) -> list[str]:
-        count, usd = self.totals["estimated_requests"], self.totals["estimated_cost_usd"]
-        if not count:
-            return []
-        calls = words.plural(count, "summary call")
-        return [
-            f"* Includes an estimated {words.usd(usd)} for {calls} that the client did not log."
-        ]
 
     def _stopped_note(self) -> list[str]:
         count = self.totals["stopped_agents"]

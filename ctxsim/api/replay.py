@@ -2,7 +2,7 @@ from typing import Unpack
 
 from ctxsim.analyze.options import ReplayOptions, checked
 from ctxsim.analyze.results.replay import Replay
-from ctxsim.analyze.study import LATEST, RECORDED, Study
+from ctxsim.analyze.study import Study, default_price_date
 from ctxsim.api.load import Source, loaded
 
 
@@ -11,6 +11,5 @@ def replay(
 ) -> Replay:
     """What would these settings have changed? A setting that is not given stays as recorded."""
     given = checked(options, ReplayOptions)
-    # Another model may not have existed when the transcripts were made.
-    study = Study(loaded(trace), given, LATEST if "model" in given else RECORDED).replayable()
+    study = Study(loaded(trace), given, default_price_date(given)).replayable()
     return Replay(study, study.scenario(given), by)

@@ -3,7 +3,7 @@ from typing import Any
 from ctxsim.analyze.grids import FIELDS, axes_from
 from ctxsim.analyze.options import ReplayOptions, checked
 from ctxsim.analyze.results.sweep import Sweep
-from ctxsim.analyze.study import LATEST, RECORDED, Study
+from ctxsim.analyze.study import Study, default_price_date
 from ctxsim.api.load import Source, loaded
 
 DEFAULT_GRID = {"window": "100k,133k,150k,200k,300k,400k,600k,1M", "ttl": "5m,1h"}
@@ -18,6 +18,6 @@ def sweep(trace: Source = None, **options: Any) -> Sweep:
     given = checked(options, ReplayOptions)
     if not given.keys() & FIELDS.keys():
         given |= DEFAULT_GRID
-    study = Study(loaded(trace), given, LATEST if "model" in given else RECORDED)
+    study = Study(loaded(trace), given, default_price_date(given))
     fixed = {name: value for name, value in given.items() if name not in FIELDS}
     return Sweep(study, axes_from(study, given), study.scenario(fixed))

@@ -1,0 +1,80 @@
+"""Settings that would have avoided cache misses. Each is replayed, and kept only if it does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxsim.analyze.diagnosis import Diagnosis
+from ctxsim.analyze.study import ReplayedRun
+from ctxsim.simulate.columns import Flags, Ints
+from ctxsim.simulate.misses import Miss, missed_tokens
+from ctxsim.simulate.models import LONG_CONTEXT_TOKENS
+from ctxsim.simulate.scenario import EVERY, Scenario
+from ctxsim.simulate.sizes import AUTO
+from ctxsim.simulate.trace import HOUR_S, MAIN, Cause
+from ctxsim.simulate.work import Work
+
+
+@dataclass(frozen=True, eq=False)
+class Remedy:
+    setting: str
+    """In the client's words."""
+    flags: str
+    """The same, for `ctxsim replay`."""
+    rows: Ints
+    """The recorded misses that it avoids."""
+    change_usd: float | None
+    """To all that is shown, side effects included. None if work is left undone or unpriced."""
+
+
+def remedies(recorded: Diagnosis) -> list[Remedy]:
+    found = (*_longer_ttls(recorded), *_fewer_compactions(recorded))
+    return [remedy for remedy in found if len(remedy.rows)]
+
+
+def _longer_ttls(recorded: Diagnosis) -> Iterator[Remedy]:
+    """Agent types share no cache entry, so one replay serves them all."""
+    types = recorded.run.trace.conversations.agent_type[recorded.rows.conversation]
+    expired = recorded.is_shown_miss & (recorded.misses.cause == Miss.EXPIRY)
+    names = types[expired].present()
+    if not names:
+        return
+    subagent_ttls_s = {name: HOUR_S for name in names if name != MAIN}
+    trial = _Trial(recorded, Scenario(ttl_s=HOUR_S, subagent_ttls_s=subagent_ttls_s))
+    for name in names:
+        setting, flags = f"cacheTtl 1h for {name}", f"--subagent-ttl {name}=1h"
+        if name == MAIN:
+            setting, flags = "promptCacheTtl 1h", "--ttl 1h"
+        yield trial.remedy(setting, flags, expired & types.equals(name), types.equals(name))
+
+
+def _fewer_compactions(recorded: Diagnosis) -> Iterator[Remedy]:
+    rebuilt = recorded.is_shown_miss & (recorded.misses.cause == Miss.COMPACTION)
+    cause = recorded.rows.cause[recorded.work.previous]
+    widest = Scenario(windows={EVERY: LONG_CONTEXT_TOKENS}, agent_windows={EVERY: AUTO})
+    candidates = (
+        (Cause.AUTO, "autoCompactWindow 1M", "--window 1M --agent-window auto", widest),
+        (Cause.IDLE, "idleCompaction false", "--idle-compact off", Scenario(idle_tokens=0)),
+    )
+    for kind, setting, flags, scenario in candidates:
+        if (suspects := rebuilt & (cause == kind)).any():
+            yield _Trial(recorded, scenario).remedy(setting, flags, suspects, recorded.run.is_shown)
+
+
+class _Trial:
+    def __init__(self, recorded: Diagnosis, scenario: Scenario) -> None:
+        self.recorded = recorded.run
+        self.run: ReplayedRun = recorded.run.study.replay(scenario)
+        source_row, count = self.run.source_row, len(recorded.rows)
+        missed = missed_tokens(Work(self.run.trace, self.run.study.book))
+        self.is_made = np.bincount(source_row, minlength=count) > 0
+        self.still_misses = np.bincount(source_row, missed, count) > 0
+
+    def remedy(self, setting: str, flags: str, suspects: Flags, is_affected: Flags) -> Remedy:
+        group = np.where(is_affected & self.recorded.is_shown, 0, -1)
+        before, after = (run.totals_of(run.columns(group, 1)) for run in (self.recorded, self.run))
+        is_comparable = after["requests"] == before["requests"] > before["unpriced_requests"]
+        change_usd = after["total_cost_usd"] - before["total_cost_usd"]
+        rows = np.flatnonzero(suspects & self.is_made & ~self.still_misses)
+        return Remedy(setting, flags, rows, change_usd if is_comparable else None)
