@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ctxsim.api.prices import prices
     from ctxsim.api.replay import replay
     from ctxsim.api.report import report
+    from ctxsim.api.sql import sql
     from ctxsim.api.sweep import sweep
     from ctxsim.simulate.errors import InputError
 
@@ -37,6 +38,7 @@ __all__ = [
     "prices",
     "replay",
     "report",
+    "sql",
     "sweep",
 ]
 

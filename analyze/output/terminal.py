@@ -21,7 +21,7 @@ def write_page(page: Page, file: IO[str]) -> None:
         if isinstance(block, Snippet):
             _write_verbatim(console, block.text)
         else:
-            console.print(_table(block, console.width))
+            console.print(_table(block, console.width), crop=False)
     console.line(bool(page.notes))
     for note in page.notes:
         _write_wrapped(console, note, "dim", bullet="- ")

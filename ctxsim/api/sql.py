@@ -1,0 +1,15 @@
+from typing import Unpack
+
+from ctxsim.analyze.frames import Frames
+from ctxsim.analyze.options import ReportOptions, checked
+from ctxsim.analyze.results.sql import Query
+from ctxsim.analyze.sql import query as run_query
+from ctxsim.analyze.study import Study
+from ctxsim.api.load import Source, loaded
+
+
+def sql(query: str, trace: Source = None, **options: Unpack[ReportOptions]) -> Query:
+    """Run DuckDB SQL over requests, summary_calls, conversations, compactions and problems."""
+    given = checked(options, ReportOptions)
+    study = Study(loaded(trace), given)
+    return Query(study, run_query(query, Frames(study.recorded), study.zone))
