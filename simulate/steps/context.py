@@ -217,7 +217,7 @@ def reusable_at(steps: Steps, calls: Calls, row: int, last: int, opening: int) -
     now: int = calls.cacheable[last]
     if steps.previous[row] != last:
         return now  # the recorded read is of a context that was compacted
-    if now == then or 10 * read >= 9 * then:
+    if now == then or 10 * read >= 9 * min(then, steps.cacheable[row]):
         return max(read + now - then, 0)
     if read <= opening:
         return read
