@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ctxsim.analyze.results.replay import Replay
     from ctxsim.analyze.results.report import Report
     from ctxsim.analyze.results.sweep import Sweep
+    from ctxsim.analyze.results.validate import Validation
     from ctxsim.api.demo import demo, demo_trace
     from ctxsim.api.explain import explain
     from ctxsim.api.export import export
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from ctxsim.api.report import report
     from ctxsim.api.sql import sql
     from ctxsim.api.sweep import sweep
+    from ctxsim.api.validate import validate
     from ctxsim.simulate.errors import InputError
 
 __all__ = [
@@ -30,6 +32,7 @@ __all__ = [
     "Report",
     "Sweep",
     "Trace",
+    "Validation",
     "demo",
     "demo_trace",
     "explain",
@@ -40,6 +43,7 @@ __all__ = [
     "report",
     "sql",
     "sweep",
+    "validate",
 ]
 
 # Any other public name is the function in the module of `ctxsim.api` that has its name.
@@ -50,6 +54,7 @@ _HOMES = {
     "Report": "analyze.results.report:Report",
     "Sweep": "analyze.results.sweep:Sweep",
     "Trace": "analyze.dataset:Dataset",
+    "Validation": "analyze.results.validate:Validation",
     "demo_trace": "api.demo:demo_trace",
 }
 

@@ -1,7 +1,8 @@
 """What a new compaction will be like: from the trace's own compactions, else from measurements."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ctxsim.simulate.steps.arrays import Guesses
 from ctxsim.simulate.work import Work
 
 Level = Literal["low", "likely", "high"]
+LEVELS: tuple[Level, ...] = get_args(Level)
 
 
 class Estimate(NamedTuple):
@@ -28,9 +30,10 @@ class Estimate(NamedTuple):
 SUMMARY = Estimate(2_000, 4_000, 8_000)
 MAIN_REREAD = Estimate(4_000, 7_000, 10_000)
 SUBAGENT_REREAD = Estimate(0, 0, 7_000)
-WRAPPER_TOKENS = 700  # around the summary, with the notes on recent files
-ENOUGH_SUMMARIES = 5
-ENOUGH_COMPACTIONS = 3
+# The rest of the prompt after a compaction is the summary's wrapper and notes on recent files.
+REST = Estimate(700, 700, 700)
+REST_WITH_FILES = Estimate(-6_000, 700, 8_000)  # which files come back is a guess
+ENOUGH_COMPACTIONS = 5
 ENOUGH_RESPONSES = 5
 MS_PER_OUTPUT_TOKEN = 20.0  # real compactions take 81 s at the median
 
@@ -40,14 +43,18 @@ class Estimates:
     summary: Estimate
     main_reread: Estimate
     subagent_reread: Estimate
+    rest: Estimate
+    """That of the newest conversation's kind. `base_tokens` has each conversation's own."""
+    base_tokens: Mapping[Level, Ints]
     is_main: Flags
-    base_tokens: Ints
     first_token_ms: Floats
     ms_per_token: Floats
 
     @property
     def has_range(self) -> bool:
-        return any(e.low != e.high for e in (self.summary, self.main_reread, self.subagent_reread))
+        sizes = (self.summary, self.main_reread, self.subagent_reread)
+        is_base_known = np.array_equal(self.base_tokens["low"], self.base_tokens["high"])
+        return any(size.low != size.high for size in sizes) or not is_base_known
 
     def guesses(self, level: Level) -> Guesses:
         summary_tokens = np.full(len(self.is_main), getattr(self.summary, level))
@@ -55,7 +62,7 @@ class Estimates:
         return Guesses(
             summary_tokens=summary_tokens,
             summary_ms=(self.first_token_ms + self.ms_per_token * summary_tokens).astype(np.int64),
-            base_tokens=self.base_tokens,
+            base_tokens=self.base_tokens[level],
             reread_tokens=np.where(self.is_main, *reread),
         )
 
@@ -67,25 +74,30 @@ def estimate(work: Work, given: Assumptions, evidence: Flags | None = None) -> E
         summary_estimate(work, given, evidence),
         _given_or(given.reread_tokens, MAIN_REREAD),
         _given_or(given.reread_tokens, SUBAGENT_REREAD),
+        *_bases(work, evidence),
         work.trace.conversations.is_main,
-        _base_tokens(work, evidence),
         *_response_times(work),
     )
 
 
 def summary_estimate(work: Work, given: Assumptions, evidence: Flags) -> Estimate:
     sizes = work.summary_tokens[evidence & (work.summary_tokens > 0)]
-    if len(sizes) < ENOUGH_SUMMARIES:
-        return _given_or(given.summary_tokens, SUMMARY)
-    low, likely, high = np.quantile(sizes, (0.1, 0.5, 0.9)).astype(int).tolist()
-    return _given_or(given.summary_tokens, Estimate(low, likely, high, "own", len(sizes)))
+    return _given_or(given.summary_tokens, _own_or(sizes, SUMMARY))
+
+
+def _own_or(samples: Ints, otherwise: Estimate) -> Estimate:
+    """The range is one that a further sample falls into four times in five."""
+    if len(samples) < ENOUGH_COMPACTIONS:
+        return otherwise
+    low, likely, high = np.quantile(samples, (0.1, 0.5, 0.9), method="weibull").astype(int).tolist()
+    return Estimate(low, likely, high, "own", len(samples))
 
 
 def _given_or(tokens: int | None, otherwise: Estimate) -> Estimate:
     return otherwise if tokens is None else Estimate(tokens, tokens, tokens, "given")
 
 
-def _base_tokens(work: Work, evidence: Flags) -> Ints:
+def _bases(work: Work, evidence: Flags) -> tuple[Estimate, dict[Level, Ints]]:
     """Per conversation: its opening, and what else follows a compaction but is not modelled.
 
     That rest is measured on its own compactions, else on those of conversations like it.
@@ -103,10 +115,16 @@ def _base_tokens(work: Work, evidence: Flags) -> Ints:
         - work.recent_file_tokens[compactions] * resends[compactions]
     )
     kind = 2 * at(resends.astype(np.int64), work.first_turn) + work.trace.conversations.is_main
+    defaults = (REST, REST, REST_WITH_FILES, REST_WITH_FILES)
+    of_kind = [_own_or(rest[kind[conversation] == k], usual) for k, usual in enumerate(defaults)]
     own = group_median(conversation, rest, work.count)
-    of_kind = group_median(kind[conversation], rest, 4, ENOUGH_COMPACTIONS)[kind]
-    base = work.opening_tokens + first_known(own, of_kind, WRAPPER_TOKENS)
-    return base.clip(min=work.opening_tokens // 2)
+
+    def base(level: Level) -> Ints:
+        usual = np.array([getattr(size, level) for size in of_kind], np.float64)[kind]
+        return (work.opening_tokens + first_known(own, usual)).clip(min=work.opening_tokens // 2)
+
+    newest = of_kind[kind[work.order[-1]]] if work.count else REST
+    return newest, {level: base(level) for level in LEVELS}
 
 
 def _response_times(work: Work) -> tuple[Floats, Floats]:

@@ -52,6 +52,10 @@ class Replayer:
             engine.cache_rules(policies),
             estimates.guesses(level),
         )
+        return self.replayed(policies, calls)
+
+    def replayed(self, policies: Sequence[Policy], calls: Calls) -> Replayed:
+        engine, estimates = self.engine(policies)
         call, source_row = made_calls(calls)
         trace = self._as_trace(policies, calls, call, source_row)
         return Replayed(trace, source_row, policies, engine.subject, estimates)

@@ -6,11 +6,14 @@ from ctxsim.simulate.models import version_number
 
 SMALLER_RESERVE = (2, 1, 21)  # the trigger at 200K moves from 155,000 to 167,000
 SOME_MODELS_LOSE_TRIGGER = (2, 1, 150)  # or later: 2.1.149 is the last known to have one
-KEEPS_LAST_STEP = (2, 1, 217)
+KEEPS_LAST_STEP = (2, 1, 153)
 IDLE_COMPACTION = (2, 1, 283)
 ASSUMES_LONG_CONTEXT = (2, 1, 323)
 WINDOW_ROLLOUT = (2, 1, 334)
-STOPS_RESENDING_FILES = (2, 1, 341)
+STOPS_RESENDING_FILES = (2, 1, 345)
+
+LAST_CHECKED = (2, 1, 358)
+"""The newest version that replay has been compared with."""
 
 _CHANGES = (
     (0, 0, 0),
