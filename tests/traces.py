@@ -14,7 +14,7 @@ PREFIX_SHARE = 0.5
 
 
 def turn(prompt, *, gap=10, output=100, **columns):
-    """`gap` is in seconds. It reads the previous prompt while that is cached, unless given `read`."""
+    """`gap` is in seconds. Unless given `read`, it reads the previous prompt while that lives."""
     return {"prompt": prompt, "gap": gap, "output_tokens": output, **columns}
 
 

@@ -15,6 +15,7 @@ from ctxsim.analyze.results.result import Result
 from ctxsim.analyze.study import Run, Study
 from ctxsim.simulate import validation
 from ctxsim.simulate.claude.versions import LAST_CHECKED
+from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.estimates import Estimate
 from ctxsim.simulate.models import version_number
 from ctxsim.simulate.replay import Replayed
@@ -92,7 +93,7 @@ class Validation(Result):
         return {level: self._run(replayed) for level, replayed in replays.items()}
 
     @cached_property
-    def _is_tested(self) -> np.typing.NDArray[np.bool_]:
+    def _is_tested(self) -> Flags:
         return self.study.is_shown & validation.has_compacted(self.work)[self.work.conversation]
 
     @cached_property
@@ -137,15 +138,15 @@ class Validation(Result):
         )
 
     @cached_property
-    def _predicted_rows(self) -> np.typing.NDArray[np.int64]:
+    def _predicted_rows(self) -> Ints:
         run = self._blind_runs["likely"]
-        rows = run.source_row[run.trace.requests.cause == Cause.AUTO]
-        return rows[self._is_tested[rows] & (self.work.previous_turn[rows] >= 0)]
+        rows: Ints = run.source_row[run.trace.requests.cause == Cause.AUTO]
+        return rows.compress(self._is_tested[rows] & (self.work.previous_turn[rows] >= 0))
 
     def _placed(self) -> int:
         """Each predicted compaction can stand for one recorded one."""
         work = self.work
-        turns_before = np.cumsum(work.is_turn) - work.is_turn
+        turns_before: Ints = np.cumsum(work.is_turn) - work.is_turn
 
         def places(rows: Any) -> list[tuple[int, int]]:
             return list(
@@ -196,7 +197,8 @@ class Validation(Result):
         conversations = words.plural(check.conversations, "conversation")
         if check.cost_error is None:
             return f"{first}; the {conversations} that compacted have no known price."
-        return f"{first}, and the cost of {conversations} that compacted is off by {check.cost_error:+.1%}."
+        error = f"{check.cost_error:+.1%}"
+        return f"{first}, and the cost of {conversations} that compacted is off by {error}."
 
     def _cache_grid(self) -> Grid:
         cache = self.cache

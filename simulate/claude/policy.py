@@ -98,6 +98,7 @@ class _Overlay:
     def _as_recorded(self) -> dict[str, Any]:
         subject = self.subject
         default_window = self.recorded.default_window_of(subject.version)
+        has_window = bool(subject.session_window or subject.own_window)
         is_extended = subject.ran_past_default and (
             bool(self.old_model.extended_context_tokens) or not self.old_model.is_known
         )
@@ -107,7 +108,7 @@ class _Overlay:
             "agent_window": subject.own_window or None,
             "default_window": None if subject.ran_past_rollout else default_window,
             "extended": is_extended,
-            "auto_compact": is_extended or not subject.ran_past_default,
+            "auto_compact": is_extended or has_window or not subject.ran_past_default,
         }
 
     def _recorded_window(self) -> Window:

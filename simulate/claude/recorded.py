@@ -17,9 +17,10 @@ from ctxsim.simulate.steps.arrays import NEVER
 from ctxsim.simulate.trace import Cause, Kind
 from ctxsim.simulate.work import Work
 
-# The client compares its own estimate of the unsent messages, which is this far off at most.
-_LEAST_ESTIMATE, _MOST_ESTIMATE = 0.6, 1.15
-_ROUND_WINDOWS = (100_000, 50_000, 10_000, 1_000, 1)
+# The client compares its own estimate of the unsent messages. As a share of their true size:
+_LEAST_ESTIMATE, _LOW_ESTIMATE, _EXACT_ESTIMATE, _MOST_ESTIMATE = 0.5, 0.95, 1.0, 1.25
+_SURE_SHARE = 0.99  # real clients send prompts a little past their trigger
+_ROUND_WINDOWS = (100_000, 50_000, 10_000, 1_000)
 
 
 class Subject(NamedTuple):
@@ -53,12 +54,17 @@ class Recorded:
         self._is_auto = (work.rows.cause == Cause.AUTO) & (work.previous_turn >= 0)
 
     @cached_property
-    def _count_not_compacted(self) -> Ints:
-        """Per row: a count that the client surely reached there without compacting."""
+    def _passed_check(self) -> Flags:
+        """Turns before which the client compared its count with the trigger, and went on."""
         work = self.work
         was_checked = work.is_turn & ~work.follows_compaction & ~work.switches_model
-        was_checked &= (at(work.previous_turn, work.previous_turn, -1) >= 0) & (work.growth >= 0)
-        return self._count(_LEAST_ESTIMATE) * was_checked
+        is_past_second = at(work.previous_turn, work.previous_turn, -1) >= 0
+        return np.asarray(was_checked & is_past_second & (work.growth >= 0))
+
+    @cached_property
+    def _surely_passed(self) -> Ints:
+        """Per row: a count that the client surely reached there without compacting."""
+        return (_SURE_SHARE * self._count(_LEAST_ESTIMATE) * self._passed_check).astype(np.int64)
 
     def _count(self, share_of_new: float) -> Ints:
         work = self.work
@@ -67,15 +73,27 @@ class Recorded:
 
     @cached_property
     def trigger_above(self) -> Ints:
-        """Per conversation."""
-        return group_max(self.work.conversation, self._count_not_compacted, self.work.count)
+        """Per conversation: its trigger was probably above this."""
+        passed = self._count(_LOW_ESTIMATE) * self._passed_check
+        return group_max(self.work.conversation, passed, self.work.count)
+
+    @cached_property
+    def trigger_surely_above(self) -> Ints:
+        return group_max(self.work.conversation, self._surely_passed, self.work.count)
 
     @cached_property
     def trigger_at_most(self) -> Ints:
         """Per conversation; 0 if it never compacted of its own accord."""
+        return self._least_count_compacted(_EXACT_ESTIMATE)
+
+    @cached_property
+    def trigger_surely_at_most(self) -> Ints:
+        return self._least_count_compacted(_MOST_ESTIMATE)
+
+    def _least_count_compacted(self, share_of_new: float) -> Ints:
         work, auto = self.work, self._is_auto
         least = group_min(
-            work.conversation[auto], self._count(_MOST_ESTIMATE)[auto], work.count, NEVER
+            work.conversation[auto], self._count(share_of_new)[auto], work.count, NEVER
         )
         return np.where(least == NEVER, 0, least)
 
@@ -89,8 +107,8 @@ class Recorded:
         }
 
     def _fits(self, conversation: int, trigger: int | None) -> bool:
-        above, at_most = self.trigger_above[conversation], self.trigger_at_most[conversation]
-        return bool(trigger and above < trigger <= at_most)
+        above = self.trigger_surely_above[conversation]
+        return bool(trigger and above < trigger <= self.trigger_surely_at_most[conversation])
 
     @cached_property
     def defaults(self) -> Defaults:
@@ -108,7 +126,7 @@ class Recorded:
             if versions.has(versions.WINDOW_ROLLOUT, version)
             and self._fits(conversation, ROLLOUT_WINDOW_TOKENS - reserve_tokens(model))
         ]
-        denied_ms = started_ms[self.trigger_above >= ROLLOUT_WINDOW_TOKENS]
+        denied_ms = started_ms[self.trigger_surely_above >= ROLLOUT_WINDOW_TOKENS]
         is_in_rollout = max(shown_ms, default=-1) > denied_ms.max(initial=-1)
         return ROLLOUT_WINDOW_TOKENS if is_in_rollout else LONG_CONTEXT_TOKENS
 
@@ -143,9 +161,18 @@ class Recorded:
         return self.defaults.window if versions.has(versions.WINDOW_ROLLOUT, version) else None
 
     def _roundest(self, conversation: int, reserve: int) -> int:
-        largest = int(self.trigger_at_most[conversation]) + reserve
-        rounded = (largest // unit * unit for unit in _ROUND_WINDOWS)
-        return next((w for w in rounded if self._fits(conversation, w - reserve)), largest)
+        bounds = (
+            (self.trigger_above, self.trigger_at_most),
+            (self.trigger_surely_above, self.trigger_surely_at_most),
+        )
+        fitting = (
+            window
+            for above, at_most in bounds
+            for unit in _ROUND_WINDOWS
+            if (window := (at_most[conversation] + reserve) // unit * unit) - reserve
+            > above[conversation]
+        )
+        return int(next(fitting, self.trigger_at_most[conversation] + reserve))
 
     @cached_property
     def _main_of(self) -> Ints:
@@ -182,7 +209,7 @@ class Recorded:
         ]
         triggers = np.array([w.trigger_tokens or w.limit_tokens for w in windows], np.int64)
         limits = np.array([w.limit_tokens for w in windows], np.int64)
-        is_past = (self._count_not_compacted >= triggers[group]) | (work.prompt >= limits[group])
+        is_past = (self._surely_passed >= triggers[group]) | (work.prompt >= limits[group])
         return (group_sum(work.conversation, is_past, work.count) > 0)[work.conversation]
 
     @cached_property
@@ -192,10 +219,10 @@ class Recorded:
         session_window = at(self.window, self._main_of)
         is_explained = (self.window == session_window) | (self.window == 0)
         is_explained |= (session_window > 0) & (
-            at(self.trigger_above, self._main_of) < self.trigger_at_most
+            at(self.trigger_surely_above, self._main_of) < self.trigger_at_most
         )
         own_window = np.where(is_explained, 0, self.window)
-        is_proven = at(self.trigger_above, self._main_of) >= self.trigger_at_most
+        is_proven = at(self.trigger_surely_above, self._main_of) >= self.trigger_at_most
         models = work.rows.model
         spawner_model = at(models.codes.astype(np.int64), work.spawned_by, -1)
         facts = (

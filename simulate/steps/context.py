@@ -82,7 +82,7 @@ def run_thread(
         if role == COMPACTION:
             if last >= 0 and not is_kept(steps, rules, calls, row, last, is_on_track, follows):
                 calls.is_made[row] = False
-                reread_left -= reread
+                reread_left = max(reread_left, 0) - reread
                 continue
             prompt = steps.prompt[row] + shift
             carry(steps, calls, row, last, previous, gap_ms, prompt, opening)
@@ -125,7 +125,8 @@ def run_thread(
             if cause != IDLE:
                 gap_ms = guesses.summary_ms[thread]
                 calls.delay_ms[thread] += gap_ms
-            previous, turns_since_compaction, reread_left = count, 0, reread
+            previous, turns_since_compaction = count, 0
+            reread_left = min(reread_left, 0) + reread
             count += 1
 
         if prompt >= rules.limit_tokens[policy] and not (follows and not cause):
