@@ -120,7 +120,7 @@ def test_an_unknown_model_is_never_shown_as_free(cli, cases):
     text = cli("report", cases / "unknown-model", "--by", "model").text
     assert "cost at least $0.039" in text
     assert "Leaves out 2 requests with no known price" in text
-    assert text.count("unknown") == 2
+    assert text.count(" unknown ") == 2
 
 
 def test_a_broken_line_is_counted_and_located(cli, cases):
@@ -171,8 +171,8 @@ def test_names_stay_text(cli, tmp_path):
 
 def test_prices_shows_a_model_s_tiers(cli):
     assert "claude-haiku-5-5 >100K 0.5 0.05 0.625 1 2.5" in cli("prices").text
-    history = cli("prices", "claude-sonnet-5-5", "--jq", "[.rows[].cache_read_usd_per_mtok]")
-    assert history.json == [0.2, 0.1]
+    reads = '[.rows[] | select(.provider == "anthropic").cache_read_usd_per_mtok]'
+    assert cli("prices", "claude-sonnet-5-5", "--jq", reads).json == [0.2, 0.1]
 
 
 @pytest.mark.parametrize("name", COMMANDS)
