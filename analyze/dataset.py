@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 import numpy as np
 
+from ctxsim.analyze.compiled_code import CompiledCode
 from ctxsim.analyze.options import FilterOptions, as_list, checked
 from ctxsim.analyze.price_files import load_prices
 from ctxsim.analyze.selection import select
@@ -15,6 +16,7 @@ from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.replay import Replayer
 from ctxsim.simulate.scenario import Assumptions
+from ctxsim.simulate.steps.runner import RUNNER
 from ctxsim.simulate.trace import Trace
 from ctxsim.simulate.unlogged import complete
 
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from ctxsim.analyze.frames import Frames
 
 T = TypeVar("T")
+
+RUNNER.shelf = CompiledCode()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,10 +12,12 @@ import numpy as np
 from ctxsim.analyze import values
 from ctxsim.analyze.dataset import Dataset
 from ctxsim.analyze.grouping import Groups, group_rows
+from ctxsim.analyze.output.records import records
 from ctxsim.analyze.scenarios import assumptions_from, scenario_from
 from ctxsim.analyze.selection import zone_of
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.estimates import Level
+from ctxsim.simulate.meter import Meter
 from ctxsim.simulate.prices import Costs, RateCards, price, rate_cards
 from ctxsim.simulate.replay import Replayed
 from ctxsim.simulate.scenario import Scenario
@@ -69,8 +71,14 @@ class Study:
         return ReplayedRun(self, replayed.trace, replayed.source_row, replayed)
 
     def totals(self, scenarios: Sequence[Scenario], level: Level = "likely") -> list[Totals]:
-        """What `replay` would total for each scenario."""
-        return [self.replay(scenario, level).totals for scenario in scenarios]
+        """What `replay` would total for each scenario, far sooner, and `CUT_SHORT` besides."""
+        columns = combined(self._meter.measure(scenarios, level))
+        skipped = {"skipped_lines": self.recorded.totals["skipped_lines"]}
+        return [totals | skipped for totals in records(columns)]
+
+    @cached_property
+    def _meter(self) -> Meter:
+        return Meter(self.replayer, np.where(self.replayable().is_shown, 0, -1), 1, self.price_day)
 
 
 @dataclass(frozen=True, eq=False)

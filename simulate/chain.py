@@ -71,6 +71,18 @@ class Chain:
         return np.where(at(self.rank, parent, self.count) < self.rank, parent, -1)
 
     @cached_property
+    def family(self) -> Ints:
+        """Per conversation: the first of all that it is linked to by forks and spawns."""
+        forked_from = at(self.conversation, self.origin, -1)
+        one = np.concatenate([np.flatnonzero(link >= 0) for link in (self.parent, forked_from)])
+        other = np.concatenate([link[link >= 0] for link in (self.parent, forked_from)])
+        family = np.arange(self.count)
+        while (family[one] != family[other]).any():
+            np.minimum.at(family, one, family[other])
+            np.minimum.at(family, other, family[one])
+        return family
+
+    @cached_property
     def previous_turn(self) -> Ints:
         return self._previous(self.is_turn)
 

@@ -1,21 +1,39 @@
 """Hand the lifted work to the two loops, as arrays."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 
 from ctxsim.simulate.claude.policy import AS_RECORDED, Policy
 from ctxsim.simulate.claude.recorded import Recorded
 from ctxsim.simulate.columns import Ints
-from ctxsim.simulate.groups import at
+from ctxsim.simulate.groups import at, number_groups
 from ctxsim.simulate.prefixes import Prefixes
-from ctxsim.simulate.steps import arrays, cache, context
-from ctxsim.simulate.steps.arrays import CacheRules, Calls, ContextRules, Guesses, Steps, Threads
+from ctxsim.simulate.steps import arrays, loops
+from ctxsim.simulate.steps.arrays import (
+    Batch,
+    Bins,
+    CacheRules,
+    Calls,
+    ContextRules,
+    Guesses,
+    Steps,
+    Tally,
+    Threads,
+)
 from ctxsim.simulate.steps.runner import RUNNER
 from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, Kind
 from ctxsim.simulate.work import Work
 
+CACHE_FIELDS = attrgetter("model", "ttl_s", "summary_ttl_s", "min_cacheable_tokens")
+"""Of a `Policy`: all that the points of one batch must share."""
+
+_CONTEXT_FIELDS = [name for name in ContextRules._fields if name in Policy._fields]
+_ROOM_FIELDS = ("trigger_tokens", "limit_tokens", "follows_recording")
+_KEPT_CACHE_RULES = 8
 _PER_ROW = ("summary_before", "waited_ms")
 _PER_CONVERSATION = ("ending", "delay_ms")
 
@@ -30,28 +48,76 @@ class Engine:
         self.work, self.recorded = work, recorded
         self.prefixes = Prefixes(work)
         self.subject = recorded.subjects[0]
+        self._cache_rules = lru_cache(_KEPT_CACHE_RULES)(self._new_cache_rules)
 
     def run(self, context_rules: ContextRules, cache_rules: CacheRules, guesses: Guesses) -> Calls:
-        calls = self._blank_calls()
+        calls, rules = self._blank_calls(), (context_rules, cache_rules)
         RUNNER.expect(len(self.work.rows))
-        RUNNER.run(context, self.steps, self.threads, guesses, context_rules, calls)
-        RUNNER.run(cache, self.steps, self.threads, cache_rules, calls)
+        RUNNER.run(loops.replay, self.steps, self.threads, guesses, *rules, calls)
         return calls
+
+    def sweep(
+        self,
+        points: Sequence[Sequence[Policy]],
+        manual_row: int | None,
+        guesses: Guesses,
+        bins: Bins,
+    ) -> tuple[Ints, Ints]:
+        """The sums by bin, measure and point, and the endings by point and conversation."""
+        context_rules = self.context_rules([*chain.from_iterable(points)], manual_row)
+        bin_count = 2 * arrays.BANDS * len(bins.long_tokens)
+        sums = np.zeros((bin_count, arrays.MEASURES, len(points)), np.int64)
+        endings = np.zeros((self.work.count, len(points)), np.int64)
+        scratch = np.zeros(bin_count * arrays.MEASURES, np.int64), np.zeros(bin_count, np.int64)
+        rules = context_rules, self.cache_rules(points[0])
+        tally = Tally(sums.ravel(), endings.ravel(), *scratch)
+        outputs = self._blank_calls(), self._batch(context_rules, len(points)), bins, tally
+        RUNNER.run(loops.sweep, self.steps, self.threads, guesses, *rules, *outputs)
+        return sums, endings.T
+
+    def prepare(self) -> tuple[Steps, Threads]:
+        """Lift the work now, or threads that sweep would each do so."""
+        return self.steps, self.threads
 
     def context_rules(self, policies: Sequence[Policy], manual_row: int | None) -> ContextRules:
         return ContextRules(
-            policy=self.subject,
+            subject=self.subject,
+            first_policy=np.zeros(1, np.int64),
             manual_row=arrays.NONE if manual_row is None else manual_row,
             **{
-                name: _column(policies, name)
-                for name in ContextRules._fields
-                if name in Policy._fields
+                name: np.fromiter(map(attrgetter(name), policies), np.int64, len(policies))
+                for name in _CONTEXT_FIELDS
             },
         )
 
+    def _batch(self, rules: ContextRules, point_count: int) -> Batch:
+        columns = {name: getattr(rules, name) for name in _CONTEXT_FIELDS}
+        others, _ = number_groups(*(c for name, c in columns.items() if name not in _ROOM_FIELDS))
+        return Batch(
+            point_count,
+            len(others) // point_count,
+            *self._spans,
+            rules_id=number_groups(others, *(columns[name] for name in _ROOM_FIELDS))[0],
+            room_tokens=np.minimum(columns["trigger_tokens"], columns["limit_tokens"]),
+            other_rules_id=others,
+        )
+
+    @cached_property
+    def _spans(self) -> tuple[Ints, Ints]:
+        conversation = self.work.conversation
+        first = np.flatnonzero(
+            np.diff(conversation, prepend=-1) | np.diff(self.subject, prepend=-1)
+        )
+        bounds = np.searchsorted(conversation[first], np.arange(self.work.count + 1))
+        return bounds, self.subject[first]
+
     def cache_rules(self, policies: Sequence[Policy]) -> CacheRules:
+        return self._cache_rules(tuple(map(CACHE_FIELDS, policies)))
+
+    def _new_cache_rules(self, per_subject: tuple[tuple[str, int, int, int], ...]) -> CacheRules:
         work = self.work
-        turn_s, summary_s = (_column(policies, n)[self.subject] for n in ("ttl_s", "summary_ttl_s"))
+        table = np.array([numbers for _, *numbers in per_subject], np.int64).reshape(-1, 3)
+        turn_s, summary_s, min_cacheable_tokens = (column[self.subject] for column in table.T)
         given_s = np.where(work.rows.kind == Kind.SUMMARY, summary_s, turn_s)
         ttl_s = np.where(given_s == AS_RECORDED, work.ttl_s, given_s)
         other_is_1h = self.recorded.other_bucket_is_1h[work.conversation]
@@ -59,7 +125,7 @@ class Engine:
         return CacheRules(
             ttl_s=ttl_s,
             summary_ttl_s=np.where(summary_s == AS_RECORDED, own_summary_s, summary_s),
-            min_cacheable_tokens=_column(policies, "min_cacheable_tokens")[self.subject],
+            min_cacheable_tokens=min_cacheable_tokens,
             prefix_is_live=self.prefixes.is_live(ttl_s),
         )
 
@@ -68,6 +134,7 @@ class Engine:
         work, rows = self.work, self.work.rows
         in_chain = np.where(work.is_compaction, arrays.COMPACTION, arrays.ASIDE)
         return Steps(
+            row_count=len(rows),
             role=np.where(work.is_turn, arrays.TURN, in_chain),
             cause=rows.cause,
             previous=work.previous,
@@ -108,8 +175,12 @@ class Engine:
         is_as_counted = at(work.prompt, work.first_turn) == at(
             self.recorded.work.prompt, work.first_turn
         )
+        order = np.lexsort((work.rank, work.family))
+        family_start = np.flatnonzero(np.diff(work.family[order], prepend=-1, append=-1))
         return Threads(
-            order=work.order,
+            family_count=len(family_start) - 1,
+            order=order,
+            family_start=family_start,
             first_row=work.first_row,
             stop_row=work.stop_row,
             origin=work.origin,
@@ -127,7 +198,3 @@ class Engine:
         lengths = dict.fromkeys(_PER_ROW, rows) | dict.fromkeys(_PER_CONVERSATION, self.work.count)
         # Each row can gain one summary call. Pages that stay untouched cost no memory.
         return Calls(*(np.zeros(lengths.get(name, 2 * rows), np.int64) for name in Calls._fields))
-
-
-def _column(policies: Sequence[Policy], name: str) -> Ints:
-    return np.array([getattr(policy, name) for policy in policies], np.int64)

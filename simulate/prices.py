@@ -282,10 +282,14 @@ def _base_and_long_rates(card: Card | None) -> list[tuple[float, ...]]:
     return [astuple(card.rates), astuple(card.long.rates if card.long else card.rates)]
 
 
-def price(usage: Usage, cards: RateCards) -> Costs:
-    """A prompt above its threshold moves the whole request to the long rates, output included."""
+def price(usage: Usage, cards: RateCards, prompt_tokens: Ints | None = None) -> Costs:
+    """A prompt above its threshold moves the whole request to the long rates, output included.
+
+    `prompt_tokens` is for rows that each sum several requests.
+    """
     tokens: list[Ints] = [getattr(usage, name) for name in TOKEN_COLUMNS]
-    prompt_tokens = tokens[0] + tokens[1] + tokens[2] + tokens[3]
+    if prompt_tokens is None:
+        prompt_tokens = tokens[0] + tokens[1] + tokens[2] + tokens[3]
     is_long = prompt_tokens > cards.long_context_above_tokens
     column = cards.column + is_long
     usd = cards.usd_per_token.take(column, axis=1)

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ctxsim.simulate.claude.policy import Policy, policy_for
 from ctxsim.simulate.claude.recorded import Recorded
 from ctxsim.simulate.columns import Flags, Floats, Ints, Labels
 from ctxsim.simulate.engine import Engine
 from ctxsim.simulate.estimates import Estimates, Level, estimate
-from ctxsim.simulate.groups import group_max
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.scenario import Assumptions, Scenario
 from ctxsim.simulate.steps.arrays import Calls
@@ -82,65 +83,82 @@ class Replayer:
         old, new = self.book.model(recorded_model), self.book.model(new_model)
         return new.tokenizer_factor / old.tokenizer_factor if old.is_known and new.is_known else 1.0
 
-    def with_models(self, policies: Sequence[Policy]) -> Requests:
-        """The recorded rows on the policies' models. Only a model that has fast mode keeps it."""
+    def with_models(self, policies: Sequence[Policy], chosen: Ints) -> Requests:
+        """These recorded rows on the policies' models. Only a model that has fast mode keeps it."""
         subject_of_row, subjects = self.recorded.subjects
         keeps_speed = [
             policy.model == subject.model or self.book.has_fast_price(policy.model)
             for subject, policy in zip(subjects, policies, strict=True)
         ]
+        rows, subject = self.trace.requests.take(chosen), subject_of_row[chosen]
         return replace(
-            self.trace.requests,
-            model=Labels.of(policy.model for policy in policies)[subject_of_row],
-            is_fast=self.trace.requests.is_fast & np.array(keeps_speed, np.bool_)[subject_of_row],
+            rows,
+            model=Labels.of(policy.model for policy in policies)[subject],
+            is_fast=rows.is_fast & np.array(keeps_speed, np.bool_)[subject],
         )
 
     def _as_trace(
         self, policies: Sequence[Policy], calls: Calls, call: Ints, source_row: Ints
     ) -> Trace:
-        rows = self.with_models(policies).take(source_row)
-        is_new = call != source_row
-        replayed = (calls.uncached, calls.read, calls.write_5m, calls.write_1h, calls.output)
-        rows = replace(
-            rows,
-            **{
-                name: np.where(rows.is_total, getattr(rows, name), tokens[call])
-                for name, tokens in zip(TOKEN_COLUMNS, replayed, strict=True)
-            },
-            kind=np.where(is_new, Kind.SUMMARY, rows.kind),
-            cause=np.where(is_new, calls.cause[call], rows.cause),
-            kept_last_step=np.where(is_new, calls.kept_last_step[call] > 0, rows.kept_last_step),
-            is_estimated=rows.is_estimated | is_new,
-            **{
-                name: getattr(rows, name) * ~is_new
-                for name in (
-                    "in_transcript",
-                    "output_is_stub",
-                    "after_prompt",
-                    "web_searches",
-                    "key",
-                )
-            },
+        tokens = (calls.uncached, calls.read, calls.write_5m, calls.write_1h, calls.output)
+        rows = as_replayed(
+            self.with_models(policies, source_row),
+            call != source_row,
+            [column[call] for column in tokens],
+            calls.cause[call],
+            calls.kept_last_step[call] > 0,
         )
+        (ending,) = self.endings([policies], calls.ending[np.newaxis])
         results = self.trace.tool_results
         results = results.take(calls.is_made[results.request] > 0)
         new_row = np.searchsorted(source_row, results.request, side="right") - 1
         return replace(
             self.trace,
             requests=rows,
-            conversations=replace(self.trace.conversations, ending=self.endings(policies, calls)),
+            conversations=replace(self.trace.conversations, ending=ending),
             tool_results=replace(results, request=new_row),
         )
 
-    def endings(self, policies: Sequence[Policy], calls: Calls) -> Ints:
-        """An agent that the recording stopped is still stopped, unless it now has more room."""
-        recorded, work = self.recorded, self.recorded.work
-        room = [0 if policy.follows_recording else policy.trigger_tokens for policy in policies]
-        trigger = group_max(
-            work.conversation, np.array(room, np.int64)[recorded.subjects[0]], work.count
-        )
-        is_still_stopped = (calls.ending == Ending.FINISHED) & (trigger <= recorded.trigger_at_most)
-        return np.where(is_still_stopped, self.trace.conversations.ending, calls.ending)
+    def endings(self, points: Sequence[Sequence[Policy]], replayed: Ints) -> Ints:
+        """An agent that the recording stopped is still stopped, unless it now has more room.
+
+        `replayed` and the result have a row per point and a column per conversation.
+        """
+        recorded, work, endings = self.recorded, self.recorded.work, replayed.copy()
+        as_recorded = self.trace.conversations.ending
+        for stopped in np.flatnonzero(as_recorded != Ending.FINISHED):
+            own = set(
+                recorded.subjects[0][work.first_row[stopped] : work.stop_row[stopped]].tolist()
+            )
+            room = np.array([max((_room(p[s]) for s in own), default=0) for p in points])
+            is_still = replayed[:, stopped] == Ending.FINISHED
+            is_still &= room <= recorded.trigger_at_most[stopped]
+            endings[is_still, stopped] = as_recorded[stopped]
+        return endings
+
+
+def _room(policy: Policy) -> int:
+    return 0 if policy.follows_recording else policy.trigger_tokens
+
+
+def as_replayed(
+    rows: Requests, is_new: Flags, tokens: Sequence[Ints], cause: ArrayLike, kept: ArrayLike
+) -> Requests:
+    """The rows with these tokens. A new one becomes the summary call that precedes that row."""
+    not_of_a_summary = ("in_transcript", "output_is_stub", "after_prompt", "web_searches", "key")
+    counts: dict[str, Any] = {
+        name: np.where(rows.is_total, getattr(rows, name), column)
+        for name, column in zip(TOKEN_COLUMNS, tokens, strict=True)
+    }
+    return replace(
+        rows,
+        **counts,
+        kind=np.where(is_new, Kind.SUMMARY, rows.kind),
+        cause=np.where(is_new, cause, rows.cause),
+        kept_last_step=np.where(is_new, kept, rows.kept_last_step),
+        is_estimated=rows.is_estimated | is_new,
+        **{name: getattr(rows, name) * ~is_new for name in not_of_a_summary},
+    )
 
 
 def made_calls(calls: Calls) -> tuple[Ints, Ints]:

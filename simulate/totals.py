@@ -32,16 +32,19 @@ def call_totals(rows: Requests, costs: Costs, group: Ints, count: int) -> TotalC
     prompt, is_request = rows.prompt_tokens, rows.kind != Kind.PART
     is_large = prompt > LARGE_PROMPT_TOKENS
 
+    def amounts(values: NDArray[Any]) -> NDArray[Any]:
+        return values * rows.call_count if values.dtype == np.bool_ else values
+
     def of_logged(values: NDArray[Any]) -> NDArray[Any]:
-        return _like(values, group_sum(logged, values, count + 1)[:count])
+        return _like(values, group_sum(logged, amounts(values), count + 1)[:count])
 
     def of_summaries(values: NDArray[Any]) -> NDArray[Any]:
-        return _like(values, group_sum(group[summaries], values[summaries], count))
+        return _like(values, group_sum(group[summaries], amounts(values)[summaries], count))
 
     def of_both(values: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(of_logged(values) + of_summaries(values))
 
-    requests = np.where(rows.is_total, rows.request_count, is_request)
+    requests = np.where(rows.is_total, rows.request_count, amounts(is_request))
     is_hidden = np.bincount(group[is_shown & rows.is_total], minlength=count) > 0
     max_prompt = group_max(logged, prompt, count + 1)[:count]
     large_requests = of_logged(is_large & is_request)
@@ -66,7 +69,7 @@ def call_totals(rows: Requests, costs: Costs, group: Ints, count: int) -> TotalC
         "estimated_requests": of_both(rows.is_estimated),
         "estimated_cost_usd": of_both(costs.total_usd * rows.is_estimated),
         "long_context_premium_usd": of_both(costs.long_context_premium_usd),
-        "unpriced_requests": of_logged(~costs.is_priced * np.maximum(requests, 1)),
+        "unpriced_requests": of_logged(~costs.is_priced * np.maximum(requests, rows.call_count)),
         "unpriced_summary_requests": of_summaries(~costs.is_priced),
         "stub_output_requests": of_logged(rows.output_is_stub & is_request),
         "totals_only_requests": of_logged(rows.request_count),
@@ -76,11 +79,15 @@ def call_totals(rows: Requests, costs: Costs, group: Ints, count: int) -> TotalC
     }
 
 
-def conversation_totals(conversation: Ints, ending: Ints, group: Ints, count: int) -> TotalColumns:
-    """How conversations ended. Each counts in the group of its last row that is shown."""
+def last_shown_rows(conversation: Ints, group: Ints) -> Ints:
     shown = np.flatnonzero(group >= 0)
     is_last: Flags = np.diff(conversation[shown], append=-1) != 0
-    last_rows = shown[is_last]
+    return shown[is_last]
+
+
+def conversation_totals(conversation: Ints, ending: Ints, group: Ints, count: int) -> TotalColumns:
+    """How conversations ended. Each counts in the group of its last row that is shown."""
+    last_rows = last_shown_rows(conversation, group)
     endings = ending[conversation[last_rows]]
 
     def number(ending: Ending) -> NDArray[Any]:
@@ -93,12 +100,13 @@ def conversation_totals(conversation: Ints, ending: Ints, group: Ints, count: in
 
 
 def combined(columns: TotalColumns) -> dict[str, Any]:
-    """The totals of all groups together."""
+    """The totals of all groups together. With a row per scenario, each is a list."""
 
     def of_all(name: str, values: NDArray[Any]) -> Any:
-        if None in values.tolist():
+        if values.ndim == 1 and None in values.tolist():
             return None
-        return (np.asarray(values).max(initial=0) if name in _LARGEST else values.sum()).item()
+        values = np.asarray(values)
+        return (values.max(-1, initial=0) if name in _LARGEST else values.sum(-1)).tolist()
 
     return {name: of_all(name, values) for name, values in columns.items()}
 

@@ -97,6 +97,11 @@ class Requests(Table):
     source: Labels  # the file
     line: Ints  # in that file, from 1
 
+    @property
+    def call_count(self) -> Ints | int:
+        """How many calls a row counts as. More than one only where a sweep has added them up."""
+        return 1
+
     @cached_property
     def is_total(self) -> Flags:
         return np.asarray(self.kind == Kind.TOTAL)

@@ -12,8 +12,9 @@ from ctxsim.analyze.results import coverage, replay_notes, tables
 from ctxsim.analyze.results.replay import Replay, is_unpriced
 from ctxsim.analyze.results.result import Result
 from ctxsim.analyze.study import Study
+from ctxsim.simulate.meter import CUT_SHORT
 from ctxsim.simulate.scenario import Scenario
-from ctxsim.simulate.totals import Totals, cost_range_usd, ended_early, over_100k
+from ctxsim.simulate.totals import Totals, cost_range_usd, over_100k
 
 MOST_ROWS = 40
 CHEAPEST_ROWS = 20
@@ -61,9 +62,9 @@ class Sweep(Result):
         return Replay(self.study, self.points[self.ranking[0]].scenario) if self.ranking else None
 
     def _flaw(self, totals: Totals) -> str:
-        if ended_early(totals) > ended_early(self.recorded):
-            is_stopped = totals["stopped_agents"] > self.recorded["stopped_agents"]
-            return "stopped" if is_stopped else "too long"
+        if totals.get(CUT_SHORT):
+            is_unfit = totals["unfit_conversations"] > self.recorded["unfit_conversations"]
+            return "too long" if is_unfit else "stopped"
         return "n/a" if is_unpriced(self.recorded, totals) else ""
 
     def columns(self) -> Columns:

@@ -11,10 +11,16 @@ NEVER = 1 << 60
 # Roles of a row.
 TURN, COMPACTION, ASIDE = range(3)
 
+BANDS = 3
+# A bin's measures: how many calls, their five token counts, and the largest prompt.
+MEASURES = 7
+LARGEST_PROMPT = 6
+
 
 class Steps(NamedTuple):
     """The work, per recorded row. `Work` explains the columns of the same name."""
 
+    row_count: int
     role: Column
     cause: Column
     previous: Column
@@ -42,7 +48,9 @@ class Steps(NamedTuple):
 class Threads(NamedTuple):
     """The work, per conversation."""
 
-    order: Column
+    family_count: int
+    order: Column  # by family, and within one by start
+    family_start: Column  # per family, and one more: its first place in `order`
     first_row: Column
     stop_row: Column
     origin: Column
@@ -65,9 +73,10 @@ class Guesses(NamedTuple):
 
 
 class ContextRules(NamedTuple):
-    """`policy` is per row and picks from the other columns."""
+    """A row's policy, `first_policy[0] + subject[row]`, picks from the other columns."""
 
-    policy: Column
+    subject: Column
+    first_policy: Column
     trigger_tokens: Column
     limit_tokens: Column
     follows_recording: Column  # while nothing has changed, compact where the recording did
@@ -88,7 +97,7 @@ class CacheRules(NamedTuple):
 
 
 class Calls(NamedTuple):
-    """The replayed calls. Call `i` is row `i`; new summary calls are numbered on from the last."""
+    """The replayed calls. Call `i` is row `i`; a new summary just before it is `row_count + i`."""
 
     is_made: Column
     cause: Column  # new summary calls only
@@ -108,3 +117,30 @@ class Calls(NamedTuple):
     waited_ms: Column  # per row: how much longer its subagents took
     ending: Column  # per conversation
     delay_ms: Column  # per conversation: how much longer it ran
+
+
+class Batch(NamedTuple):
+    """Points that differ only in their `ContextRules`, which hold one point after another."""
+
+    point_count: int
+    subject_count: int
+    first_span: Column  # per conversation, and one more; a span is a run of rows of one subject
+    span_subject: Column
+    rules_id: Column  # per policy: the same for the same rules
+    room_tokens: Column  # per policy: the smaller of trigger and limit
+    other_rules_id: Column  # per policy: the same for rules that differ in their room alone
+
+
+class Bins(NamedTuple):
+    """A call's bin is `(2 * kind + is_new) * BANDS + band`."""
+
+    kind: Column  # per row; NONE if it is not counted
+    large_tokens: int  # a prompt's band is how many of these two sizes it is above
+    long_tokens: Column  # per kind
+
+
+class Tally(NamedTuple):
+    sums: Column  # by bin, measure and point
+    ending: Column  # by conversation and point
+    family_sums: Column  # by bin and measure, for the run in hand
+    filled: Column  # where those are not 0

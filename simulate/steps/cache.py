@@ -4,11 +4,15 @@ from ctxsim.simulate.steps.arrays import NEVER, CacheRules, Calls, Steps, Thread
 from ctxsim.simulate.trace import HOUR_S
 
 
-def run(steps: Steps, threads: Threads, rules: CacheRules, calls: Calls) -> None:
+def run(
+    steps: Steps, threads: Threads, rules: CacheRules, calls: Calls, first: int, stop: int
+) -> None:
     """Subagents go first: while one compacts, the entry of the parent that waits grows older."""
-    for row in range(len(steps.role)):
-        calls.waited_ms[row] = -NEVER
-    for position in range(len(threads.order) - 1, -1, -1):
+    for position in range(first, stop):
+        row = threads.waiting_row[threads.order[position]]
+        if row >= 0:
+            calls.waited_ms[row] = -NEVER
+    for position in range(stop - 1, first - 1, -1):
         thread = threads.order[position]
         run_thread(steps, threads, rules, calls, thread)
         row = threads.waiting_row[thread]
@@ -23,7 +27,7 @@ def run_thread(
     first, prefix = threads.first_row[thread], threads.prefix_tokens[thread]
     waited_ms = 0
     for row in range(first, threads.stop_row[thread]):
-        if calls.waited_ms[row] != -NEVER:
+        if calls.waited_ms[row]:
             waited_ms += calls.waited_ms[row]
             calls.delay_ms[thread] += calls.waited_ms[row]
         if not calls.is_made[row]:

@@ -26,40 +26,41 @@ FINISHED, THRASHED, TOO_LONG = Ending.FINISHED.value, Ending.THRASHED.value, End
 
 
 def run(
-    steps: Steps, threads: Threads, guesses: Guesses, rules: ContextRules, calls: Calls
-) -> None:
-    """Fill in `calls` up to `stops_short`."""
-    count = len(steps.role)
-    for thread in threads.order:
-        count = run_thread(steps, threads, guesses, rules, calls, thread, count)
-
-
-def run_thread(
     steps: Steps,
     threads: Threads,
     guesses: Guesses,
     rules: ContextRules,
     calls: Calls,
-    thread: int,
-    count: int,
+    first: int,
+    stop: int,
+) -> None:
+    """Fill in `calls` up to `stops_short`, for the conversations at these places in the order."""
+    for position in range(first, stop):
+        thread = threads.order[position]
+        calls.ending[thread], calls.delay_ms[thread] = FINISHED, 0
+        origin, spawner = threads.origin[thread], threads.spawned_by[thread]
+        row = threads.first_row[thread]
+        if (origin < 0 or calls.is_made[origin]) and (spawner < 0 or calls.is_made[spawner]):
+            row = run_thread(steps, threads, guesses, rules, calls, thread)
+        for unreached in range(row, threads.stop_row[thread]):
+            calls.is_made[unreached], calls.summary_before[unreached] = False, NONE
+
+
+def run_thread(
+    steps: Steps, threads: Threads, guesses: Guesses, rules: ContextRules, calls: Calls, thread: int
 ) -> int:
-    """Replay one conversation. `count` is how many calls there are, before and as returned."""
-    first, stop = threads.first_row[thread], threads.stop_row[thread]
+    """Replay one conversation. Returns the first row that it does not reach."""
+    stop: int = threads.stop_row[thread]
     last = threads.origin[thread]  # the last turn
     previous = last  # the last call in the chain: that turn, or a summary call since
-    spawner = threads.spawned_by[thread]
-    calls.ending[thread], calls.delay_ms[thread] = FINISHED, 0
-    if (last >= 0 and not calls.is_made[last]) or (spawner >= 0 and not calls.is_made[spawner]):
-        return drop_rows(calls, first, stop, count)
-
     opening, reread = threads.opening_tokens[thread], guesses.reread_tokens[thread]
     above, at_most = threads.trigger_above[thread], threads.trigger_at_most[thread]
     turns_since_compaction = NEVER  # also once the user has spoken since
     rapid_refills = 0
     reread_left = 0  # negative after a recorded compaction that no longer happens
     gap_ms = 0
-    for row in range(first, stop):
-        role, policy = steps.role[row], rules.policy[row]
+    for row in range(threads.first_row[thread], stop):
+        role, policy = steps.role[row], policy_at(rules, row)
         trigger = rules.trigger_tokens[policy]
         shift = calls.prompt[last] - steps.prompt[last] if last >= 0 else 0
         is_on_track = shift == 0 and previous == steps.previous[row]
@@ -111,13 +112,14 @@ def run_thread(
             rapid_refills = rapid_refills + 1 if is_rapid else 0
             if rapid_refills >= RAPID_REFILLS_TO_STOP:
                 calls.ending[thread] = THRASHED
-                return drop_rows(calls, row, stop, count)
+                return row
             summary_gap_ms = IDLE_AFTER_MS if cause == IDLE else gap_ms
             step_tokens = max(prompt - calls.prompt[last], 0)
             keeps = rules.keeps_last_step[policy] and not is_rapid
-            summarise(steps, rules, calls, count, row, last, cause, step_tokens, keeps, opening)
-            calls.gap_ms[count] = summary_gap_ms
-            calls.output[count] = guesses.summary_tokens[thread]
+            summary = steps.row_count + row
+            summarise(steps, rules, calls, summary, row, last, cause, step_tokens, keeps, opening)
+            calls.gap_ms[summary] = summary_gap_ms
+            calls.output[summary] = guesses.summary_tokens[thread]
             prompt = guesses.base_tokens[thread] + guesses.summary_tokens[thread]
             prompt += step_tokens if keeps else 0
             prompt += steps.recent_file_tokens[row] if rules.resends_files[policy] else 0
@@ -125,25 +127,23 @@ def run_thread(
             if cause != IDLE:
                 gap_ms = guesses.summary_ms[thread]
                 calls.delay_ms[thread] += gap_ms
-            previous, turns_since_compaction = count, 0
+            previous, turns_since_compaction = summary, 0
             reread_left = min(reread_left, 0) + reread
-            count += 1
 
         if prompt >= rules.limit_tokens[policy] and not (follows and not cause):
             calls.ending[thread] = TOO_LONG
-            return drop_rows(calls, row, stop, count - (cause > 0))
+            return row
         carry(steps, calls, row, last, previous, gap_ms, prompt, opening)
         if cause:
             calls.reusable[row] = min(threads.prefix_tokens[thread], calls.cacheable[row])
         last, previous, gap_ms = row, row, 0
         turns_since_compaction += 1
-    return count
+    return stop
 
 
-def drop_rows(calls: Calls, first: int, stop: int, count: int) -> int:
-    for row in range(first, stop):
-        calls.is_made[row], calls.summary_before[row] = False, NONE
-    return count
+def policy_at(rules: ContextRules, row: int) -> int:
+    policy: int = rules.first_policy[0] + rules.subject[row]
+    return policy
 
 
 def grown(steps: Steps, row: int, context: int, opening: int) -> int:
@@ -174,7 +174,7 @@ def is_kept(
     follows: bool,
 ) -> bool:
     """Whether a recorded compaction still happens. If not, the next turn may call for a new one."""
-    policy, cause = rules.policy[row], steps.cause[row]
+    policy, cause = policy_at(rules, row), steps.cause[row]
     if cause == MANUAL:
         return True
     if cause == IDLE:
@@ -245,7 +245,7 @@ def summarise(
         steps.new_tokens[last],
         step_tokens,
         cause,
-        rules.keeps_last_step[rules.policy[row]],
+        rules.keeps_last_step[policy_at(rules, row)],
         keeps,
         is_near_prompt,
     )

@@ -1,0 +1,34 @@
+"""Where the compiled loops are kept: beside Python's own bytecode, else in the user's cache."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+class CompiledCode:
+    """A file opens with the digest of the rest, so that a torn one is never run."""
+
+    def get(self, name: str) -> bytes | None:
+        for file in _places(name):
+            with suppress(OSError):
+                content = file.read_bytes()
+                if content[:_DIGEST_BYTES] == hashlib.sha256(content[_DIGEST_BYTES:]).digest():
+                    return content[_DIGEST_BYTES:]
+        return None
+
+    def __setitem__(self, name: str, code: bytes) -> None:
+        for file in _places(name):
+            with suppress(OSError):
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(hashlib.sha256(code).digest() + code)
+                return
+
+
+def _places(name: str) -> Iterator[Path]:
+    yield Path(__file__).parent / "__pycache__" / f"{name}.o"
+    from platformdirs import user_cache_path
+
+    yield user_cache_path("ctxsim", appauthor=False) / f"{name}.o"

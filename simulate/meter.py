@@ -1,0 +1,163 @@
+"""The totals of many scenarios at once, without a trace for each.
+
+The loops add the calls up in bins: calls that agree in all that prices and totals look at, other
+than their tokens. A bin is then priced and totalled as one row, by the rules for any row.
+"""
+
+import os
+from collections.abc import Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ctxsim.simulate.claude.policies import Policies
+from ctxsim.simulate.claude.policy import Policy
+from ctxsim.simulate.columns import Ints
+from ctxsim.simulate.engine import CACHE_FIELDS
+from ctxsim.simulate.estimates import Level
+from ctxsim.simulate.groups import number_groups
+from ctxsim.simulate.prices import RateCards, price, rate_cards
+from ctxsim.simulate.replay import Replayer, as_replayed
+from ctxsim.simulate.scenario import Scenario
+from ctxsim.simulate.steps.arrays import BANDS, LARGEST_PROMPT, NONE, Bins
+from ctxsim.simulate.steps.runner import RUNNER
+from ctxsim.simulate.totals import (
+    LARGE_PROMPT_TOKENS,
+    TotalColumns,
+    call_totals,
+    conversation_totals,
+    last_shown_rows,
+)
+from ctxsim.simulate.trace import Cause, Ending, Requests
+
+CUT_SHORT = "cut_short"
+"""Beside the totals: conversations that end early, and did not end that way in the recording."""
+
+_BATCH_POINTS = 256
+_MOST_THREADS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class _Binned(Requests):
+    calls: Ints
+    largest_prompt: Ints
+
+    @property
+    def call_count(self) -> Ints:
+        return self.calls
+
+    @cached_property
+    def prompt_tokens(self) -> Ints:
+        """No bin straddles a threshold, so its largest prompt stands for all of them."""
+        return self.largest_prompt
+
+
+class _Batch(NamedTuple):
+    """Points that differ only in where they compact."""
+
+    places: list[int]
+    policies: list[Sequence[Policy]]
+    manual_row: int | None
+
+
+class Meter:
+    """`group` is per recorded row, as for `call_totals`. No total may be in a group."""
+
+    def __init__(self, replayer: Replayer, group: Ints, count: int, price_day: date | None) -> None:
+        self.replayer, self.group, self.count, self.price_day = replayer, group, count, price_day
+        self.policies = Policies(replayer.recorded)
+        self._last_rows = last_shown_rows(replayer.trace.requests.conversation, group)
+        self._kind, self._examples = self._kinds()
+
+    def measure(self, scenarios: Sequence[Scenario], level: Level = "likely") -> TotalColumns:
+        """Each measure has a row per scenario and a column per group."""
+        threads = min(os.cpu_count() or 1, _MOST_THREADS)
+        batches = self._batches(scenarios, min(_BATCH_POINTS, -(-len(scenarios) // threads)))
+        # Most families run alike at most points.
+        RUNNER.expect(len(self.group) * (len(batches) + len(scenarios) // 3))
+        for batch in batches:
+            self.replayer.engine(batch.policies[0])[0].prepare()
+        with ThreadPoolExecutor(threads) as pool:
+            parts = list(pool.map(partial(self._measure, level=level), batches))
+        order = np.argsort([place for batch in batches for place in batch.places])
+        return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
+
+    def _kinds(self) -> tuple[Ints, Ints]:
+        """Each row's kind, and a row of each kind."""
+        rows, shown = self.replayer.trace.requests, np.flatnonzero(self.group >= 0)
+        facts = (
+            self.group,
+            self.replayer.recorded.subjects[0],
+            self._cards(rows).column,
+            rows.web_searches,
+            rows.kind,
+            rows.cause != Cause.NONE,
+            rows.in_transcript,
+            rows.is_estimated,
+            rows.output_is_stub,
+        )
+        sizes = [int(fact[shown].max(initial=0)) + 1 for fact in facts]
+        numbers, first = number_groups(np.ravel_multi_index([f[shown] for f in facts], sizes))
+        kind = np.full(len(rows), NONE)
+        kind[shown] = numbers
+        return kind, shown[first]
+
+    def _cards(self, rows: Requests) -> RateCards:
+        clients = self.replayer.trace.conversations.client[rows.conversation]
+        return rate_cards(rows, clients, self.replayer.book, self.price_day)
+
+    def _batches(self, scenarios: Sequence[Scenario], size: int) -> list[_Batch]:
+        each = [self.policies.of(scenario) for scenario in scenarios]
+        alike: dict[Hashable, list[int]] = {}
+        for place, (scenario, policies) in enumerate(zip(scenarios, each, strict=True)):
+            shared = tuple(map(CACHE_FIELDS, policies))
+            alike.setdefault((shared, scenario.manual_row), []).append(place)
+        return [
+            _Batch(part, [each[place] for place in part], scenarios[part[0]].manual_row)
+            for places in alike.values()
+            for part in (places[start : start + size] for start in range(0, len(places), size))
+        ]
+
+    def _measure(self, batch: _Batch, level: Level) -> TotalColumns:
+        engine, estimates = self.replayer.engine(batch.policies[0])
+        examples = self.replayer.with_models(batch.policies[0], self._examples)
+        cards = self._cards(examples)
+        bins = Bins(self._kind, LARGE_PROMPT_TOKENS, cards.long_context_above_tokens)
+        sums, endings = engine.sweep(
+            batch.policies, batch.manual_row, estimates.guesses(level), bins
+        )
+        columns = self._call_totals(examples, cards, sums) | self._endings(batch, endings)
+        return {name: np.reshape(column, (len(endings), -1)) for name, column in columns.items()}
+
+    def _call_totals(self, examples: Requests, cards: RateCards, sums: Ints) -> TotalColumns:
+        """`sums` is by bin, measure and point."""
+        filled, point = np.nonzero(sums[:, 0])
+        calls, *tokens, largest_prompt = sums[filled, : LARGEST_PROMPT + 1, point].T.copy()
+        kind, is_new = np.divmod(filled // BANDS, 2)
+        rows = as_replayed(examples.take(kind), is_new > 0, tokens, Cause.AUTO, False)
+        rows = _Binned(**rows.columns(), calls=calls, largest_prompt=largest_prompt)
+        cards = cards.take(kind)
+        cards = replace(cards, web_search_usd=cards.web_search_usd * calls * (is_new == 0))
+        group = point * self.count + self.group[self._examples][kind]
+        costs = price(rows, cards, largest_prompt)
+        return call_totals(rows, costs, group, sums.shape[2] * self.count)
+
+    def _endings(self, batch: _Batch, endings: Ints) -> dict[str, Any]:
+        """`endings` is by point and conversation."""
+        trace, count = self.replayer.trace, len(endings) * self.count
+        conversation = trace.requests.conversation[self._last_rows]
+        ending = self.replayer.endings(batch.policies, endings)[:, conversation]
+        point, shown = np.nonzero(ending != Ending.FINISHED)
+        ending, group = (
+            ending[point, shown],
+            point * self.count + self.group[self._last_rows][shown],
+        )
+        is_new = ending != trace.conversations.ending[conversation[shown]]
+        return {
+            **conversation_totals(np.arange(len(group)), ending, group, count),
+            CUT_SHORT: np.bincount(group[is_new], minlength=count),
+        }
