@@ -1,7 +1,8 @@
 """What a result says to a person, apart from how it is drawn. All strings are plain text."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -30,3 +31,31 @@ class Page:
     notes: Sequence[str] = ()
     """What is estimated or left out."""
     next_command: str = ""
+
+    def cut_to(self, most_rows: int, rest: str) -> Self:
+        """With no table longer than that. `rest` is where to find all the rows."""
+
+        def cut(block: Grid | Snippet) -> Grid | Snippet:
+            if isinstance(block, Snippet) or len(block.rows) <= most_rows:
+                return block
+            title = f"The first {most_rows:,} of {len(block.rows):,} rows; {rest} has all"
+            title = f"{block.title}. {title}" if block.title else title
+            return replace(block, rows=block.rows[:most_rows], title=title)
+
+        return replace(self, blocks=[cut(block) for block in self.blocks])
+
+
+@dataclass(frozen=True)
+class Slider:
+    """Figures worked out beforehand for each window and TTL that a reader can choose."""
+
+    window_title: str
+    windows: Sequence[str]
+    ttl_title: str
+    ttls: Sequence[str]
+    recorded: dict[str, str]
+    """Each figure by its label."""
+    points: Sequence[dict[str, Any]]
+    """One per window and TTL, the TTL changing fastest."""
+    start: int
+    """The window that the page opens at, with the first TTL."""

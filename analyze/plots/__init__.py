@@ -1,0 +1,1 @@
+"""Results as matplotlib plots (docs/plots.md). Each module draws one kind on the axes given."""
