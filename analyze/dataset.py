@@ -1,6 +1,6 @@
 """A trace as users hold it: loaded once, filtered, and given to any command."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,11 @@ import numpy as np
 
 from ctxsim.analyze.compiled_code import CompiledCode
 from ctxsim.analyze.options import FilterOptions, as_list, checked
+from ctxsim.analyze.output.words import plural
 from ctxsim.analyze.price_files import load_prices
 from ctxsim.analyze.selection import select
 from ctxsim.simulate.columns import Flags
+from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.replay import Replayer
 from ctxsim.simulate.scenario import Assumptions
@@ -22,8 +24,10 @@ from ctxsim.simulate.unlogged import complete
 
 if TYPE_CHECKING:
     import polars as pl
+    from matplotlib.axes import Axes
 
     from ctxsim.analyze.frames import Frames
+    from ctxsim.analyze.results.report import Report
 
 T = TypeVar("T")
 
@@ -47,9 +51,34 @@ class Dataset:
     def of(cls, trace: Trace, paths: tuple[Path, ...] = ()) -> Self:
         return cls(trace, np.ones(len(trace.requests), np.bool_), paths)
 
-    def filter(self, **filters: Unpack[FilterOptions]) -> Self:
-        """The same trace with fewer rows shown."""
-        return self.filtered(checked(filters, FilterOptions))
+    def filter(self, *conditions: "pl.Expr", **filters: Unpack[FilterOptions]) -> Self:
+        """The same trace with fewer rows shown. A condition is on the columns of `requests`.
+
+        >>> trace = ctxsim.demo_trace()
+        >>> trace.filter(subagents=True)
+        <ctxsim.Trace: 13 calls in 1 conversation>
+        >>> trace.filter(pl.col("prompt_tokens") > 100_000)
+        <ctxsim.Trace: 8 calls in 1 conversation>
+        """
+        given = checked(filters, FilterOptions)
+        return (self._where(conditions) if conditions else self).filtered(given)
+
+    def _where(self, conditions: Sequence["pl.Expr"]) -> Self:
+        import polars as pl
+
+        if not all(isinstance(condition, pl.Expr) for condition in conditions):
+            raise InputError(
+                'A condition is a polars expression, such as pl.col("prompt_tokens") > 100_000. '
+                f"Filters by keyword: {', '.join(FilterOptions.__annotations__)}."
+            )
+        requests = self.requests
+        for name in (name for condition in conditions for name in condition.meta.root_names()):
+            if name not in requests.columns:
+                raise unknown_name("column", name, requests.columns)
+        kept = requests.with_row_index("_row").filter(*conditions)["_row"].to_numpy()
+        is_shown = np.zeros_like(self.is_shown)
+        is_shown[np.flatnonzero(self.is_shown)[kept]] = True
+        return replace(self, is_shown=is_shown)
 
     def filtered(self, options: Mapping[str, Any]) -> Self:
         return replace(self, is_shown=select(self.trace, options, self.is_shown))
@@ -102,8 +131,24 @@ class Dataset:
 
         return Frames(Study(self, {}).recorded)
 
+    def plot(self, kind: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """As its report draws it: "cost", "prompt" or "gaps".
+
+        >>> ctxsim.demo_trace().plot("prompt").get_title("left")
+        'The prompt peaks at 233K, with 8 requests over the price line'
+        """
+        return self._report().plot(kind, ax=ax)
+
+    def _report(self) -> "Report":
+        from ctxsim.analyze.results.report import Report
+        from ctxsim.analyze.study import Study
+
+        return Report(Study(self, {}), None)
+
+    def _repr_html_(self) -> str:
+        return self._report()._repr_html_()
+
     def __repr__(self) -> str:
         conversations = np.unique(self.trace.requests.conversation[self.is_shown])
-        return (
-            f"<ctxsim.Trace: {self.is_shown.sum():,} calls in {len(conversations):,} conversations>"
-        )
+        calls = plural(int(self.is_shown.sum()), "call")
+        return f"<ctxsim.Trace: {calls} in {plural(len(conversations), 'conversation')}>"

@@ -25,7 +25,7 @@ def to_fragment(page: Page) -> str:
 
 
 def to_document(page: Page, plots: Mapping[str, "Plot"], slider: Slider | None) -> str:
-    figures = [_figure(kind, plot) for kind, plot in plots.items()]
+    figures = [_figure(kind, plot) for kind, plot in plots.items() if plot.is_worth_a_page]
     template = _templates().get_template("page.html")
     return template.render(page=page, figures=figures, slider=slider, colours=colours)
 

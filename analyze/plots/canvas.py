@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from ctxsim.analyze.plots.style import WIDTH_INCHES, Plot
 
 _DPI = 150
+_MARGIN_INCHES = 0.1
 _NARROW_EXTRA_INCHES = 0.7  # titles and legends take more lines
 _UNDATED = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
 # Left out so that the page's own colour and font apply, and so that no id repeats.
@@ -21,7 +22,7 @@ def show(plot: Plot, ax: Axes | None) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = _axes(pyplot.figure(figsize=(WIDTH_INCHES, plot.height_inches), layout="constrained"))
+        ax = _axes(pyplot.figure(figsize=(WIDTH_INCHES, plot.height_inches)))
     plot.draw(ax)
     return ax
 
@@ -50,10 +51,11 @@ def inline_svg(plot: Plot, width_inches: float, salt: str) -> tuple[str, str]:
 
 def _drawn(plot: Plot, width_inches: float) -> Axes:
     height_inches = plot.height_inches + _NARROW_EXTRA_INCHES * (width_inches < WIDTH_INCHES)
-    return show(plot, _axes(Figure((width_inches, height_inches), layout="constrained")))
+    return show(plot, _axes(Figure((width_inches, height_inches))))
 
 
 def _axes(figure: Figure) -> Axes:
+    figure.set_layout_engine("constrained", w_pad=_MARGIN_INCHES, h_pad=_MARGIN_INCHES)
     # Text is wrapped before the layout is made, so start near the width that the axes end with.
     width_inches = figure.get_figwidth()
-    return figure.add_subplot(figure.add_gridspec(left=0.75 / width_inches, right=0.99)[0])
+    return figure.add_subplot(figure.add_gridspec(left=0.85 / width_inches, right=0.97)[0])

@@ -44,14 +44,14 @@ def parts_usd(run: Run, group: Ints, count: int) -> Floats:
 
 
 def of_scenarios(runs: Mapping[str, Run], finding: str) -> style.Plot:
-    return style.Plot(partial(_draw_scenarios, runs, finding), _height_inches(len(runs)))
+    return style.Plot(partial(_draw_scenarios, runs, finding), height_inches(len(runs)))
 
 
 def of_groups(run: Run, groups: Groups) -> style.Plot:
     if groups.is_period:
         return style.Plot(partial(_draw_periods, run, groups))
     bars = min(groups.count, MOST_BARS)
-    return style.Plot(partial(_draw_groups, run, groups), _height_inches(bars))
+    return style.Plot(partial(_draw_groups, run, groups), height_inches(bars))
 
 
 def over_time(run: Run) -> style.Plot:
@@ -63,7 +63,7 @@ def over_time(run: Run) -> style.Plot:
     return of_groups(run, days if np.ptp(known) < _MOST_DAYS else run.study.groups("month"))
 
 
-def _height_inches(bars: int) -> float:
+def height_inches(bars: int) -> float:
     return 1.9 + 0.5 * bars
 
 
@@ -89,7 +89,8 @@ def _draw_groups(run: Run, groups: Groups, ax: Axes) -> None:
     if not usd.any():
         return style.nothing(ax, _UNPRICED if groups.count else "No requests were found")
     order = tables.in_order(groups, usd.sum(axis=0))[:MOST_BARS].tolist()
-    columns = groups.keys | run.columns(groups.of_row, groups.count)
+    totals = run.columns(groups.of_row, groups.count)
+    columns = groups.keys | {name: column.tolist() for name, column in totals.items()}
     rows = records({name: [column[i] for i in order] for name, column in columns.items()})
     names = [f"{name_of(row, groups.by)}  {row.get('started', '')}".strip() for row in rows]
     texts = [coverage.cost_text(row) for row in rows]

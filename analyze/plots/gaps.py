@@ -28,7 +28,9 @@ _READ, _WRITE_5M, _WRITE_1H = (
 
 
 def plot(study: Study, scenario: Scenario) -> style.Plot:
-    return style.Plot(partial(_draw, Pauses(study, scenario)))
+    pauses = Pauses(study, scenario)
+    has_bars = bool((pauses.seconds >= _SHORTEST_S).any())
+    return style.Plot(partial(_draw, pauses), is_worth_a_page=has_bars)
 
 
 @dataclass
@@ -46,7 +48,7 @@ class Pauses:
     def seconds(self) -> Floats:
         work = self.study.replayer.recorded.work
         is_counted = self.study.is_shown & (work.is_main == self.bucket.is_main)
-        return work.gap_ms[is_counted & (work.gap_ms > 0)] / 1000
+        return np.asarray(work.gap_ms[is_counted & (work.gap_ms > 0)] / 1000)
 
     @cached_property
     def bridged_s(self) -> Floats:
@@ -106,7 +108,8 @@ def _draw_bars(ax: Axes, seconds: Floats) -> None:
         capped = np.minimum(seconds, _LONGEST_S - 1)
         counts = np.histogram(capped[capped < stop_s], edges)[0]
         left, width = 1.02 * edges[:-1], edges[1:] / 1.02 - 1.02 * edges[:-1]
-        ax.bar(left, counts, width, align="edge", color=colour, label=name)
+        if counts.any():
+            ax.bar(left, counts, width, align="edge", color=colour, label=name)
 
 
 def _draw_break_even(ax: Axes, pauses: Pauses) -> None:

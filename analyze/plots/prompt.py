@@ -34,11 +34,11 @@ class _Line:
 
     @cached_property
     def rows(self) -> Ints:
+        """From the first turn on: a compaction before it is of history that the trace lacks."""
         rows = self.run.trace.requests
-        in_chain = (rows.kind == Kind.TURN) | (rows.cause != Cause.NONE)
-        return np.flatnonzero(
-            self.run.is_shown & in_chain & (rows.conversation == self.conversation)
-        )
+        own = np.flatnonzero(self.run.is_shown & (rows.conversation == self.conversation))
+        is_turn = rows.kind[own] == Kind.TURN
+        return own.compress((is_turn | (rows.cause[own] != Cause.NONE)) & (is_turn.cumsum() > 0))
 
     @cached_property
     def request(self) -> Floats:
@@ -46,7 +46,7 @@ class _Line:
         recorded, source_row = self.run.study.trace.requests, self.run.source_row[self.rows]
         is_turn = (recorded.conversation == self.conversation) & (recorded.kind == Kind.TURN)
         turns_before = np.searchsorted(np.flatnonzero(is_turn), source_row)
-        return turns_before + np.where(self.is_compaction, 0.5, 1)
+        return np.asarray(turns_before + np.where(self.is_compaction, 0.5, 1), np.float64)
 
     def __post_init__(self) -> None:
         rows = self.run.trace.requests
@@ -161,11 +161,14 @@ def _finding(lines: Sequence[_Line]) -> str:
         finding = f"The prompt peaks at {peak}"
     elif np.array_equal(before.tokens, after.tokens):
         return f"These settings leave the prompt as it was, with a peak of {peak}"
+    elif peak == was:
+        finding = f"The prompt would still peak at {peak}"
     else:
-        finding = f"The prompt would peak at {peak}" + f" instead of {was}" * (peak != was)
+        way = "fall" if after.peak_tokens < before.peak_tokens else "rise"
+        finding = f"The peak would {way} from {was} to {peak}"
     if after.long_requests:
         return f"{finding}, with {words.plural(after.long_requests, 'request')} over the price line"
     if before.long_requests:
-        return f"{finding}, and stay under the price line"
+        return f"{finding}, under the price line"
     compactions = int(after.is_compaction.sum())
     return finding + f", with {words.plural(compactions, 'compaction')}" * (compactions > 0)

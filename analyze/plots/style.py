@@ -20,12 +20,13 @@ MUTED = 0.72
 
 _TITLE_POINTS = 12
 _EMS_PER_CELL, _BOLD_EMS_PER_CELL = 0.54, 0.6
-_LEGEND_KEY_CELLS = 7
+_LEGEND_KEY_CELLS = 5
 
 
 class Plot(NamedTuple):
     draw: Callable[[Axes], None]
     height_inches: float = 4.4
+    is_worth_a_page: bool = True
 
 
 def cells_across(ax: Axes, points: float = SMALL_POINTS, ems: float = _EMS_PER_CELL) -> int:
@@ -33,7 +34,13 @@ def cells_across(ax: Axes, points: float = SMALL_POINTS, ems: float = _EMS_PER_C
     return max(int(72 * ax.bbox.width / ax.figure.dpi / (points * ems)), 12)
 
 
-def finish(ax: Axes, finding: str, about: str, grid: Literal["x", "y"] | None = "y") -> None:
+def finish(
+    ax: Axes,
+    finding: str,
+    about: str,
+    grid: Literal["x", "y"] | None = "y",
+    legend_drop_inches: float = 0.5,
+) -> None:
     """The last step of a plot: the finding as its title, what it shows below that, a legend."""
     about = lettering.wrapped(about, cells_across(ax))
     label(ax, about, (0, 1), "axes fraction", offset=(0, 9), alpha=MUTED)
@@ -53,7 +60,7 @@ def finish(ax: Axes, finding: str, about: str, grid: Literal["x", "y"] | None = 
     ax.set_axisbelow(True)
     for axis in (ax.xaxis, ax.yaxis):
         axis.label.set(fontsize=SMALL_POINTS, alpha=MUTED)
-    _legend(ax)
+    _legend(ax, legend_drop_inches if ax.get_xlabel() else 0.3)
     families = lettering.families()
     for text in ax.findobj(Text):
         text.set(parse_math=False, fontfamily=families)
@@ -73,7 +80,8 @@ def label(
     **style: Any,
 ) -> None:
     """Small text, `offset` points from a place."""
-    style = {"fontsize": SMALL_POINTS, "va": "bottom"} | style
+    style.setdefault("va", "bottom")
+    style.setdefault("fontsize", SMALL_POINTS)
     ax.annotate(text, at, offset, xycoords=coordinates, textcoords="offset points", **style)
 
 
@@ -107,13 +115,12 @@ def _ticks(axis: Axis, spell: Callable[[float], str], most: int = 6, **rules: An
     axis.set_major_formatter(FuncFormatter(lambda value, _: spell(value)))
 
 
-def _legend(ax: Axes) -> None:
+def _legend(ax: Axes, below_inches: float) -> None:
     labels = ax.get_legend_handles_labels()[1]
     if not labels:
         return
     widths = [len(text) + _LEGEND_KEY_CELLS for text in labels]
     columns = len(labels) if sum(widths) <= cells_across(ax) else cells_across(ax) // max(widths)
-    below_inches = 0.5 if ax.get_xlabel() else 0.3
     ax.legend(
         loc="upper left",
         bbox_to_anchor=(0, 0),

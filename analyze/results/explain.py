@@ -11,6 +11,7 @@ from ctxsim.analyze.output.records import Columns, records
 from ctxsim.analyze.remedies import Remedy, remedies
 from ctxsim.analyze.results import coverage
 from ctxsim.analyze.results.replay import Replay
+from ctxsim.analyze.results.report import Report
 from ctxsim.analyze.results.result import Result
 from ctxsim.analyze.study import Study
 from ctxsim.simulate.columns import Flags, Labels
@@ -19,6 +20,8 @@ from ctxsim.simulate.scenario import Scenario
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from ctxsim.analyze.plots.style import Plot
 
 MOST_RESULTS_LISTED = 100
 _PLACE = ("session", "agent", "agent_type", "request")
@@ -132,6 +135,10 @@ class Explanation(Result):
         if self.replay and self.replayed:
             figures["replayed"] = {"verdict": self.replay.verdict, **_sums(self.replayed)}
         return figures
+
+    def plots(self) -> dict[str, "Plot"]:
+        plots = (self.replay or Report(self.study, None)).plots()
+        return {"prompt": plots["prompt"]} | plots
 
     def page(self) -> Page:
         from ctxsim.analyze.results.explain_page import page_of

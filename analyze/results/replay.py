@@ -24,6 +24,8 @@ from ctxsim.simulate.totals import (
 if TYPE_CHECKING:
     import polars as pl
 
+    from ctxsim.analyze.plots.style import Plot
+
 MOST_CHANGED = 5
 SIDES = ("recorded", "simulated", "delta")
 _NO_CHANGE_USD = 1e-9
@@ -133,6 +135,19 @@ class Replay(Result):
             "rows": self._rows(),
             "problems": coverage.problem_records(self.study),
         }
+
+    def plots(self) -> dict[str, "Plot"]:
+        from ctxsim.analyze.plots import cost, gaps, prompt
+
+        runs = {"Recorded": self.study.recorded, "Replayed": self.run}
+        return {
+            "prompt": prompt.plot(self.study.recorded, self.run),
+            "cost": cost.of_scenarios(runs, self._answer()),
+            "gaps": gaps.plot(self.study, self.scenario),
+        }
+
+    def what_if(self) -> tuple[Study, Scenario]:
+        return self.study, self.scenario
 
     def page(self) -> Page:
         if not self.groups.count:

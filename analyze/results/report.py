@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,8 +14,12 @@ from ctxsim.analyze.results import coverage, tables
 from ctxsim.analyze.results.result import Result
 from ctxsim.analyze.study import Study
 from ctxsim.simulate.groups import group_sum
+from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.totals import over_100k
 from ctxsim.simulate.trace import TOKEN_COLUMNS
+
+if TYPE_CHECKING:
+    from ctxsim.analyze.plots.style import Plot
 
 DEAREST = 5
 _WORTH_A_WINDOW_TOKENS = 200_000
@@ -52,6 +56,21 @@ class Report(Result):
             "client_totals": [asdict(gap) for gap in self._gaps],
             "problems": coverage.problem_records(self.study),
         }
+
+    def plots(self) -> dict[str, "Plot"]:
+        from ctxsim.analyze.plots import cost, gaps, prompt
+
+        run, is_grouped = self.run, self._shows_every_row
+        plots = {
+            "cost": cost.of_groups(run, self.groups) if is_grouped else cost.over_time(run),
+            "prompt": prompt.plot(run),
+            "gaps": gaps.plot(*self.what_if()),
+        }
+        is_one = self.groups.count == 1 and not is_grouped
+        return {"prompt": plots["prompt"]} | plots if is_one else plots
+
+    def what_if(self) -> tuple[Study, Scenario]:
+        return self.study.replayable(), Scenario()
 
     def page(self) -> Page:
         if not self.groups.count:

@@ -2,17 +2,22 @@
 
 from typing import Any
 
-from ctxsim.analyze.grids import Axis, Point, axes_from, points_of
+from ctxsim.analyze.grids import Point, axes_from
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Slider
 from ctxsim.analyze.results import coverage
-from ctxsim.analyze.results.replay import change_text
+from ctxsim.analyze.results.sweep import Sweep
 from ctxsim.analyze.study import RECORDED, Study
 from ctxsim.analyze.what_if import TtlBucket
 from ctxsim.simulate.scenario import EVERY, Scenario
-from ctxsim.simulate.totals import Totals, difference, ended_early, over_100k
+from ctxsim.simulate.totals import Totals, over_100k
 
 WINDOWS_K = (100, 133, 150, 200, 250, 300, 400, 500, 700, 1_000)
+_FLAWS = {
+    "stopped": "The client would stop an agent for thrashing, which leaves work undone.",
+    "too long": "A prompt would not fit the context, which leaves work undone.",
+    "n/a": "The change in cost is unknown: a model has no known price.",
+}
 
 
 def slider_for(study: Study, base: Scenario) -> Slider | None:
@@ -23,29 +28,24 @@ def slider_for(study: Study, base: Scenario) -> Slider | None:
     given = base.agent_windows if option == "agent_window" else base.windows
     ((key, own),) = given.items() if len(given) == 1 else [(EVERY, None)]
     sizes = sorted({1_000 * k for k in WINDOWS_K} | ({own} if isinstance(own, int) else set()))
-    windows = [*sizes] if own in sizes else [*sizes, RECORDED]
+    windows: list[Any] = [*sizes] if own in sizes else [*sizes, RECORDED]
     bucket = TtlBucket.of(study)
     axes = axes_from(study, {option: {key: windows}, bucket.option: [RECORDED, "5m", "1h"]})
-    points = list(points_of(axes, base))
-    recorded, totals = study.recorded.totals, study.totals([point.scenario for point in points])
-    dearest_usd = max(each["total_cost_usd"] for each in totals)
+    sweep = Sweep(study, axes, base)
     owner = key or ("subagents" if option == "agent_window" else "")
     return Slider(
         window_title=f"Window of {owner}" if owner else "Window",
         windows=[_name(window) for window in windows],
         ttl_title="Main cache TTL" if bucket.is_main else "Subagent cache TTL",
         ttls=[_name(ttl) for ttl in axes[1].choices],
-        recorded=_figures(recorded),
-        points=[
-            _point(axes, point, recorded, each, dearest_usd)
-            for point, each in zip(points, totals, strict=True)
-        ],
+        recorded=_figures(sweep.recorded),
+        points=[_point(sweep, *each) for each in zip(sweep.points, sweep.totals, strict=True)],
         start=windows.index(own if own in sizes else RECORDED),
     )
 
 
 def _name(value: Any) -> str:
-    return "as is" if value == RECORDED else words.setting(value)
+    return "as is" if value == RECORDED else words.setting(value).replace("k", "K")
 
 
 def _figures(totals: Totals) -> dict[str, str]:
@@ -57,33 +57,23 @@ def _figures(totals: Totals) -> dict[str, str]:
     }
 
 
-def _point(
-    axes: list[Axis], point: Point, recorded: Totals, totals: Totals, dearest_usd: float
-) -> dict[str, Any]:
-    delta = difference(recorded, totals)
-    flags = [
-        words.flag(axis.option, axis.key, value)
-        for axis, value in zip(axes, point.values, strict=True)
-        if value != RECORDED
-    ]
+def _point(sweep: Sweep, point: Point, totals: Totals) -> dict[str, Any]:
+    dearest_usd = max(each["total_cost_usd"] for each in sweep.totals)
+    flaw = sweep.flaw(totals)
     return {
         "figures": list(_figures(totals).values()),
-        "verdict": _verdict(recorded, totals, delta),
+        "verdict": _FLAWS.get(flaw) or _change(sweep.recorded, totals),
         "share": round(totals["total_cost_usd"] / (dearest_usd or 1), 4),
-        "is_cut_short": ended_early(delta) > 0,
-        "flags": " ".join(flags),
+        "is_comparable": not flaw,
+        "flags": sweep.flags(point) if point.settings else "",
         "paste": [],
     }
 
 
-def _verdict(recorded: Totals, totals: Totals, delta: Totals) -> str:
-    change = change_text({"recorded": recorded, "simulated": totals, "delta": delta})
+def _change(recorded: Totals, totals: Totals) -> str:
     before, after = recorded["total_cost_usd"], totals["total_cost_usd"]
-    special = {
-        "stopped": "The client would stop an agent for thrashing, which leaves work undone.",
-        "too long": "A prompt would not fit the context, which leaves work undone.",
-        "n/a": "The change in cost is unknown: a model has no known price.",
-        "0": "The cost is the same as recorded.",
-    }
+    if round(after - before, 9) == 0:
+        return "The cost is the same as recorded."
     share = f" ({words.percent_change(before, after)})" if before else ""
-    return special.get(change, f"{change}{share} against the recording.")
+    way = "less" if after < before else "more"
+    return f"{words.usd(abs(after - before))} {way} than recorded{share}."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ctxsim.analyze.grids import Axis, Point, points_of
 from ctxsim.analyze.output import words
@@ -15,6 +15,9 @@ from ctxsim.analyze.study import Study
 from ctxsim.simulate.meter import CUT_SHORT
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.totals import Totals, cost_range_usd, over_100k
+
+if TYPE_CHECKING:
+    from ctxsim.analyze.plots.style import Plot
 
 MOST_ROWS = 40
 CHEAPEST_ROWS = 20
@@ -47,7 +50,7 @@ class Sweep(Result):
     @cached_property
     def is_comparable(self) -> list[bool]:
         """Per point: it does all the recorded work, and has prices for the same requests."""
-        return [not self._flaw(totals) for totals in self.totals]
+        return [not self.flaw(totals) for totals in self.totals]
 
     @cached_property
     def ranking(self) -> list[int]:
@@ -61,7 +64,7 @@ class Sweep(Result):
     def cheapest(self) -> Replay | None:
         return Replay(self.study, self.points[self.ranking[0]].scenario) if self.ranking else None
 
-    def _flaw(self, totals: Totals) -> str:
+    def flaw(self, totals: Totals) -> str:
         if totals.get(CUT_SHORT):
             is_unfit = totals["unfit_conversations"] > self.recorded["unfit_conversations"]
             return "too long" if is_unfit else "stopped"
@@ -92,6 +95,11 @@ class Sweep(Result):
             "problems": coverage.problem_records(self.study),
         }
 
+    def plots(self) -> dict[str, "Plot"]:
+        from ctxsim.analyze.plots import grid
+
+        return grid.plots(self)
+
     def page(self) -> Page:
         if not self.study.is_shown.any():
             return Page("No requests were found to replay.", notes=coverage.input_notes(self.study))
@@ -100,20 +108,20 @@ class Sweep(Result):
 
     def _answer(self) -> str:
         if not self.cheapest:
-            if all(self._flaw(totals) == "n/a" for totals in self.totals):
+            if all(self.flaw(totals) == "n/a" for totals in self.totals):
                 return "The change in cost is unknown: a model has no known price."
             return "Every setting in this grid would leave work undone."
         before, after = self.recorded["total_cost_usd"], self.cheapest.simulated["total_cost_usd"]
         among = words.plural(len(self.points), "setting")
         if self.cheapest.verdict != "cheaper":
             return f"Of {among}, none is cheaper than the recorded {words.usd(before)}."
-        flags = self._flags(self.points[self.ranking[0]])
+        flags = self.flags(self.points[self.ranking[0]])
         return (
             f"Of {among}, the cheapest is {flags}: {coverage.cost_phrase(self.cheapest.simulated)} "
             f"against the recorded {words.usd(before)} ({words.percent_change(before, after)})."
         )
 
-    def _flags(self, point: Point) -> str:
+    def flags(self, point: Point) -> str:
         flags = [
             words.flag(axis.option, axis.key, value)
             for axis, value in zip(self.axes, point.values, strict=True)
@@ -128,7 +136,7 @@ class Sweep(Result):
             title = (
                 f"The {len(shown)} {'cheapest' if self.ranking else 'first'}; --format csv has all"
             )
-        names = [f"{axis.key} " * bool(axis.key) + _heading(axis) for axis in self.axes]
+        names = list(map(heading, self.axes))
         rows = [["recorded", *[""] * (len(names) - 1), *self._cells(self.recorded)[:-1], ""]]
         rows += [
             [*map(words.setting, self.points[i].values), *self._cells(self.totals[i])]
@@ -145,13 +153,13 @@ class Sweep(Result):
             words.tokens(totals["max_prompt"]),
             f"{over_100k(totals):,}",
             coverage.cost_text(totals),
-            self._flaw(totals) or ("0" if is_same else words.percent_change(before, after)),
+            self.flaw(totals) or ("0" if is_same else words.percent_change(before, after)),
         ]
 
     def _notes(self) -> Iterator[str]:
         if any(totals["estimated_requests"] for totals in (self.recorded, *self.totals)):
             yield "* Includes summary calls that are estimated."
-        if any(self._flaw(totals) in ("stopped", "too long") for totals in self.totals):
+        if any(self.flaw(totals) in ("stopped", "too long") for totals in self.totals):
             yield (
                 "A setting that gets an agent stopped for thrashing, or makes a prompt too long "
                 "to send, leaves work undone and is not ranked."
@@ -169,6 +177,6 @@ class Sweep(Result):
         yield from coverage.input_notes(self.study)
 
 
-def _heading(axis: Axis) -> str:
-    heading = _HEADINGS.get(axis.option, axis.option.capitalize())
-    return heading.removeprefix("Agent ") if axis.key else heading
+def heading(axis: Axis) -> str:
+    name = _HEADINGS.get(axis.option, axis.option.capitalize())
+    return f"{axis.key} {name.removeprefix('Agent ')}" if axis.key else name

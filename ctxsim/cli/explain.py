@@ -5,7 +5,7 @@ import typer
 
 import ctxsim
 from ctxsim.analyze.options import ReplayOptions
-from ctxsim.cli.command import command
+from ctxsim.cli.command import illustrated_command
 
 PathsOrIds = Annotated[
     list[Path] | None,
@@ -22,7 +22,7 @@ Latest = Annotated[
 Full = Annotated[bool, typer.Option("--full", help="List every request, miss and tool result.")]
 
 
-@command
+@illustrated_command
 def explain(
     paths: PathsOrIds = None,
     latest: Latest = None,

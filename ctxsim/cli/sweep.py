@@ -2,10 +2,10 @@ from typing import Unpack
 
 import ctxsim
 from ctxsim.analyze.options import ReplayOptions
-from ctxsim.cli.command import Paths, command
+from ctxsim.cli.command import Paths, illustrated_command
 
 
-@command
+@illustrated_command
 def sweep(paths: Paths = None, **options: Unpack[ReplayOptions]) -> "ctxsim.Sweep":
     """How does the cost move across a grid of settings?
 

@@ -51,7 +51,7 @@ function connectSlider(panel) {
     bars.forEach((bar, stop) => {
       bar.style.height = `${100 * pointAt(stop).share}%`;
       bar.classList.toggle("chosen", stop === chosen);
-      bar.classList.toggle("cut-short", pointAt(stop).is_cut_short);
+      bar.classList.toggle("cut-short", !pointAt(stop).is_comparable);
     });
   }
 
