@@ -89,7 +89,7 @@ class EstimateOptions(TypedDict, total=False):
     summary_tokens: Annotated[Size, Flag("TOKENS", "The size of a summary.")]
     reread_tokens: Annotated[Size, Flag("TOKENS", "Read again after each compaction.")]
     default_window: Annotated[Size, Flag("1M|400k", "Your client's window when none is set.")]
-    billing: Annotated[str, Flag("KIND", "subscription or api; sets the default TTL.")]
+    billing: Annotated[str, Flag("KIND", "subscription, credits or api; sets the default TTL.")]
 
 
 class ReportOptions(FilterOptions, PriceOptions, EstimateOptions, total=False):
@@ -98,6 +98,20 @@ class ReportOptions(FilterOptions, PriceOptions, EstimateOptions, total=False):
 
 class ReplayOptions(SettingOptions, ReportOptions, total=False):
     pass
+
+
+class ConfigOptions(FilterOptions, total=False):
+    """The client's own inputs, on top of its files and the environment."""
+
+    project_dir: Annotated[FilePath, Flag("DIR", "Where the client starts. Default: here.")]
+    settings: Annotated[Many[FilePath], Flag("FILE", "As the client's --settings.", repeats=True)]
+    agents: Annotated[FilePath, Flag("FILE|DIR", "As the client's --agents, or agent files.")]
+    env: Annotated[Keyed[str], Flag("NAME=VALUE", "A variable, over the shell's.", repeats=True)]
+    autocompact: Annotated[Size, Flag("SIZE", "As the client's --autocompact.")]
+    model: Annotated[str, Flag("ID", "As the client's --model.")]
+    default_window: Annotated[Size, Flag("1M|400k", "Your client's window when none is set.")]
+    billing: Annotated[str, Flag("KIND", "subscription, credits or api; sets the default TTL.")]
+    strict: Annotated[bool, Flag(None, "Exit 1 if there is a finding.")]
 
 
 GROUPS = (SettingOptions, FilterOptions, EstimateOptions, PriceOptions)

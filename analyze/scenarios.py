@@ -22,7 +22,7 @@ from ctxsim.simulate.scenario import Assumptions, Scenario
 from ctxsim.simulate.sizes import AUTO, MIN_WINDOW_TOKENS, parse_tokens, parse_window
 from ctxsim.simulate.trace import MAIN, Kind, Trace
 
-_BILLINGS: dict[str, Billing] = {"subscription": "subscription", "api": "api"}
+_BILLINGS: dict[str, Billing] = {"subscription": "subscription", "api": "api", "credits": "credits"}
 
 
 def assumptions_from(options: Mapping[str, Any]) -> Assumptions:
@@ -63,7 +63,7 @@ def scenario_from(
     def off(name: str) -> bool | None:
         return False if options.get(name) else None
 
-    config = _client_config(options, book)
+    config = client_config(options, book)
     return Scenario(
         windows=by_name("window", model_id, parse_window),
         agent_windows=by_name("agent_window", subagent_type, parse_window),
@@ -81,7 +81,7 @@ def scenario_from(
     )
 
 
-def _client_config(options: Mapping[str, Any], book: PriceBook) -> ClientConfig:
+def client_config(options: Mapping[str, Any], book: PriceBook) -> ClientConfig:
     if not options.keys() & {"settings", "agents", "env"}:
         return ClientConfig(resolve_alias=book.resolve_alias)
     from ctxsim.analyze.settings_files import parse_env, read_agents, read_settings

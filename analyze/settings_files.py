@@ -4,24 +4,24 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ctxsim.simulate.claude import controls
 from ctxsim.simulate.claude.config import AgentDefinition, ClientConfig, SettingsFile
 from ctxsim.simulate.errors import InputError
 
+T = TypeVar("T")
+D = TypeVar("D", SettingsFile, AgentDefinition)
+
 MAX_JSON_BYTES = 100_000_000  # .claude.json grows with use
 MAX_AGENT_BYTES = 2_000_000
-MANAGED_DIR = Path(
-    {
-        "darwin": "/Library/Application Support/ClaudeCode",
-        "win32": r"C:\Program Files\ClaudeCode",
-    }.get(sys.platform, "/etc/claude-code")
-)
+_MANAGED_DIRS = {
+    "darwin": "/Library/Application Support/ClaudeCode",
+    "win32": r"C:\Program Files\ClaudeCode",
+}
 
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[{}\n]')
 # The client ends frontmatter at the first `---`, even one in the middle of a line.
@@ -38,7 +38,7 @@ class UnreadableFile(InputError):
 
 def read_settings(path_or_inline_json: str | Path) -> SettingsFile:
     """What the client's `--settings` takes."""
-    return _settings(*_json_source(path_or_inline_json, "--settings"))
+    return _dated(_settings(*_json_source(path_or_inline_json, "--settings")), path_or_inline_json)
 
 
 def read_agents(path: str | Path) -> dict[str, AgentDefinition]:
@@ -52,7 +52,8 @@ def read_agents(path: str | Path) -> dict[str, AgentDefinition]:
             if agent is None:
                 raise UnreadableFile(f"{path}:1", "no frontmatter, so it defines no agent.")
             return _by_type([agent])
-    return _json_agents(*_json_source(path, "--agents"))
+    agents = _json_agents(*_json_source(path, "--agents"))
+    return {agent_type: _dated(agent, path) for agent_type, agent in agents.items()}
 
 
 def parse_env(assignments: Iterable[str]) -> dict[str, str]:
@@ -67,53 +68,83 @@ def parse_env(assignments: Iterable[str]) -> dict[str, str]:
     return env
 
 
+def managed_dir(environ: Mapping[str, str]) -> Path:
+    usual = _MANAGED_DIRS.get(sys.platform, "/etc/claude-code")
+    return Path(environ.get("CTXSIM_MANAGED_DIR") or usual)
+
+
 def discover(
     home: Path,
     project_dir: Path,
     environ: Mapping[str, str],
-    managed_dir: Path = MANAGED_DIR,
+    managed_dir: Path,
     resolve_alias: Callable[[str], str] = str,
+    given: ClientConfig | None = None,
 ) -> ClientConfig:
-    """What a client started in `project_dir` would load. Files it would drop become findings."""
-    home, project_dir = home.absolute(), project_dir.absolute()
-    moved_dir = environ.get("CLAUDE_CONFIG_DIR")
-    user_dir = Path(moved_dir).absolute() if moved_dir else home / ".claude"
-    files: list[SettingsFile] = []
-    agents: list[AgentDefinition | None] = []
-    unreadable: list[tuple[str, str]] = []
-
-    def name_of(path: Path) -> str:
-        if path.is_relative_to(project_dir / ".claude"):
-            return str(path.relative_to(project_dir))
-        return str("~" / path.relative_to(home) if path.is_relative_to(home) else path)
-
-    for path in _settings_paths(managed_dir, project_dir, user_dir):
-        with _noting(unreadable):
-            files.append(_settings(name_of(path), _json_text(path, name_of(path))))
-    for path in (user_dir if moved_dir else home).glob(".claude.json"):
-        with _noting(unreadable):
-            files.append(_from_state_file(name_of(path), _json_text(path, name_of(path))))
-    for path in _agent_paths(managed_dir, project_dir, user_dir, home):
-        with _noting(unreadable):
-            agents.append(_agent(path, name_of(path)))
+    """What a client started in `project_dir` would load, with the files `given` as its flags."""
+    search = _Search(home.absolute(), project_dir.absolute(), environ)
+    files = search.all_settings(managed_dir, given.files if given else ())
+    managed_agents = search.agents(_agent_files(managed_dir / ".claude" / "agents"))
+    own_agents = search.agents(_agent_paths(search.project_dir, search.user_dir, search.home))
     return ClientConfig(
-        files=tuple(files),
+        files=files,
         env=dict(environ),
-        agents=_by_type(agent for agent in agents if agent),
+        agents=_by_type([*managed_agents, *(given.agents.values() if given else ()), *own_agents]),
         resolve_alias=resolve_alias,
-        unreadable=tuple(unreadable),
+        unreadable=tuple(search.unreadable),
     )
+
+
+class _Search:
+    """Reads the files that are there. Those that the client would drop go into `unreadable`."""
+
+    def __init__(self, home: Path, project_dir: Path, environ: Mapping[str, str]) -> None:
+        self.home, self.project_dir = home, project_dir
+        moved_dir = environ.get("CLAUDE_CONFIG_DIR")
+        self.user_dir = Path(moved_dir).absolute() if moved_dir else home / ".claude"
+        self.state_dir = self.user_dir if moved_dir else home
+        self.unreadable: list[tuple[str, str]] = []
+
+    def all_settings(
+        self, managed_dir: Path, given: Iterable[SettingsFile] = ()
+    ) -> tuple[SettingsFile, ...]:
+        """Highest first."""
+        return (
+            *self._each(_managed_paths(managed_dir), _scope_file),
+            *given,
+            *self._each(_settings_paths(self.project_dir, self.user_dir), _scope_file),
+            *self._each(self.state_dir.glob(".claude.json"), _state_file),
+        )
+
+    def agents(self, paths: Iterable[Path]) -> list[AgentDefinition]:
+        return [agent for agent in self._each(paths, _agent) if agent]
+
+    def _each(self, paths: Iterable[Path], read: Callable[[Path, str], T]) -> Iterator[T]:
+        for path in paths:
+            try:
+                yield read(path, self._name_of(path))
+            except UnreadableFile as error:
+                self.unreadable.append((error.place, error.cause))
+
+    def _name_of(self, path: Path) -> str:
+        if path.is_relative_to(self.project_dir / ".claude"):
+            return str(path.relative_to(self.project_dir))
+        return str("~" / path.relative_to(self.home) if path.is_relative_to(self.home) else path)
 
 
 def _repository_root(project_dir: Path) -> Path | None:
     return next((d for d in (project_dir, *project_dir.parents) if any(d.glob(".git"))), None)
 
 
-def _settings_paths(managed_dir: Path, project_dir: Path, user_dir: Path) -> list[Path]:
+def _managed_paths(managed_dir: Path) -> list[Path]:
+    """Highest first."""
+    parts = sorted(managed_dir.glob("managed-settings.d/[!.]*.json"), reverse=True)
+    return [*parts, *managed_dir.glob("managed-settings.json")]
+
+
+def _settings_paths(project_dir: Path, user_dir: Path) -> list[Path]:
     """Highest first."""
     paths = [
-        *sorted(managed_dir.glob("managed-settings.d/[!.]*.json"), reverse=True),
-        *managed_dir.glob("managed-settings.json"),
         *(_repository_root(project_dir) or project_dir).glob(".claude/settings.local.json"),
         *project_dir.glob(".claude/settings.local.json"),
         *project_dir.glob(".claude/settings.json"),
@@ -122,12 +153,12 @@ def _settings_paths(managed_dir: Path, project_dir: Path, user_dir: Path) -> lis
     return list(dict.fromkeys(paths))
 
 
-def _agent_paths(managed_dir: Path, project_dir: Path, user_dir: Path, home: Path) -> list[Path]:
+def _agent_paths(project_dir: Path, user_dir: Path, home: Path) -> list[Path]:
     """Highest first. The client looks in each folder up to the repository's root, or to home."""
     root = _repository_root(project_dir)
     stops = (home, *(root.parents if root else ()))
     upward = takewhile(lambda folder: folder not in stops, (project_dir, *project_dir.parents))
-    scopes = [*(folder / ".claude" for folder in (managed_dir, *upward)), user_dir]
+    scopes = [*(folder / ".claude" for folder in upward), user_dir]
     return list(dict.fromkeys(path for scope in scopes for path in _agent_files(scope / "agents")))
 
 
@@ -137,12 +168,10 @@ def _agent_files(folder: Path) -> list[Path]:
     return sorted((path for path in paths if path.is_file()), reverse=True)
 
 
-@contextmanager
-def _noting(unreadable: list[tuple[str, str]]) -> Iterator[None]:
-    try:
-        yield
-    except UnreadableFile as error:
-        unreadable.append((error.place, error.cause))
+def _dated(document: D, source: str | Path) -> D:
+    if _is_inline(source):
+        return document
+    return replace(document, modified_ms=Path(source).expanduser().stat().st_mtime_ns // 10**6)
 
 
 def _read(path: Path, name: str, max_bytes: int) -> bytes:
@@ -189,9 +218,18 @@ def _settings(name: str, text: str) -> SettingsFile:
     return SettingsFile(name, values, _json_lines(text))
 
 
-def _from_state_file(name: str, text: str) -> SettingsFile:
+def _scope_file(path: Path, name: str) -> SettingsFile:
+    """The client rewrites the local file for each permission, so its date alone says nothing."""
+    file = _settings(name, _json_text(path, name))
+    is_only_permissions = path.name.endswith(".local.json") and file.values.keys() == {
+        "permissions"
+    }
+    return file if is_only_permissions else _dated(file, path)
+
+
+def _state_file(path: Path, name: str) -> SettingsFile:
     """The two settings that the client also takes from `.claude.json`, under all other files."""
-    file = _settings(name, text)
+    file = _settings(name, _json_text(path, name))
     keys = (controls.AUTO_COMPACT.name, controls.ENV_BLOCK.name)
     return replace(file, values={key: file.values[key] for key in keys if key in file.values})
 
@@ -245,7 +283,7 @@ def _agent(path: Path, name: str) -> AgentDefinition | None:
     for key in ("name", "description"):
         if not (isinstance(values.get(key), str) and values[key]):
             raise _not_loaded(name, lines.get(key, 1), f"the frontmatter gives no {key}")
-    return AgentDefinition(values["name"], name, values, lines)
+    return _dated(AgentDefinition(values["name"], name, values, lines), path)
 
 
 def _not_loaded(name: str, line: int, cause: str) -> UnreadableFile:

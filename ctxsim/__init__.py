@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ctxsim.analyze.dataset import Dataset as Trace
+    from ctxsim.analyze.results.config import Configuration
     from ctxsim.analyze.results.explain import Explanation
     from ctxsim.analyze.results.replay import Replay
     from ctxsim.analyze.results.report import Report
     from ctxsim.analyze.results.sweep import Sweep
     from ctxsim.analyze.results.validate import Validation
+    from ctxsim.api.config import config
     from ctxsim.api.demo import demo, demo_trace
     from ctxsim.api.explain import explain
     from ctxsim.api.export import export
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from ctxsim.simulate.errors import InputError
 
 __all__ = [
+    "Configuration",
     "Explanation",
     "InputError",
     "Replay",
@@ -33,6 +36,7 @@ __all__ = [
     "Sweep",
     "Trace",
     "Validation",
+    "config",
     "demo",
     "demo_trace",
     "explain",
@@ -48,6 +52,7 @@ __all__ = [
 
 # Any other public name is the function in the module of `ctxsim.api` that has its name.
 _HOMES = {
+    "Configuration": "analyze.results.config:Configuration",
     "Explanation": "analyze.results.explain:Explanation",
     "InputError": "simulate.errors:InputError",
     "Replay": "analyze.results.replay:Replay",

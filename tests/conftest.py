@@ -26,6 +26,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(folder / ".claude"))
+    monkeypatch.setenv("CTXSIM_MANAGED_DIR", str(folder / "managed"))
     monkeypatch.setenv("COLUMNS", "80")
     return folder
 

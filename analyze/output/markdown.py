@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ctxsim.analyze.output.page import Grid, Page, Snippet
+from ctxsim.analyze.output.page import Bullets, Grid, Page, Snippet
 from ctxsim.analyze.output.words import printable
 
 # Beyond markup: $ opens a formula, and @ and # notify people and link to issues.
@@ -27,8 +27,11 @@ def bullets(lines: Sequence[str]) -> str:
     return "\n".join(f"- {escaped(line)}" for line in lines)
 
 
-def block_markdown(block: Grid | Snippet) -> str:
-    body = _table(block) if isinstance(block, Grid) else _fenced(block)
+def block_markdown(block: Grid | Snippet | Bullets) -> str:
+    if isinstance(block, Bullets):
+        body = bullets(block.lines)
+    else:
+        body = _table(block) if isinstance(block, Grid) else _fenced(block)
     return f"{escaped(block.title)}:\n\n{body}" if block.title else body
 
 

@@ -24,10 +24,18 @@ class Snippet:
 
 
 @dataclass(frozen=True)
+class Bullets:
+    """Sentences, which are wrapped."""
+
+    title: str
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Page:
     answer: str
     """One sentence."""
-    blocks: Sequence[Grid | Snippet] = ()
+    blocks: Sequence[Grid | Snippet | Bullets] = ()
     notes: Sequence[str] = ()
     """What is estimated or left out."""
     next_command: str = ""

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ctxsim.analyze.output.page import Grid, Page, Snippet
+from ctxsim.analyze.output.page import Bullets, Grid, Page, Snippet
 from ctxsim.analyze.output.words import printable
 
 
@@ -20,6 +20,9 @@ def write_page(page: Page, file: IO[str]) -> None:
             _write_wrapped(console, block.title, "bold")
         if isinstance(block, Snippet):
             _write_verbatim(console, block.text)
+        elif isinstance(block, Bullets):
+            for line in block.lines:
+                _write_wrapped(console, line, "", bullet="- ")
         else:
             console.print(_table(block, console.width), crop=False)
     console.line(bool(page.notes))

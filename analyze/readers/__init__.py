@@ -18,6 +18,10 @@ _CLIENTS = (
 """Modules of this package. The first to claim a file reads it; the last gets any other PATH."""
 
 
+class NoTranscripts(InputError):
+    pass
+
+
 class Reader(Protocol):
     """One that has default folders should also be a `scanning.Scanner`."""
 
@@ -96,4 +100,4 @@ def _first_problem(trace: "Trace") -> str:
 
 
 def _nothing_in(places: Sequence[Path], advice: str) -> InputError:
-    return InputError(f"No transcripts found in {', '.join(map(str, places))}. {advice}")
+    return NoTranscripts(f"No transcripts found in {', '.join(map(str, places))}. {advice}")

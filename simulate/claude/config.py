@@ -17,6 +17,7 @@ T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
 WINDOW_FLAG = "--autocompact"
+MODEL_FLAG = "--model"
 IDLE_COMPACT_TOKENS = 200_000
 INHERIT = "inherit"
 
@@ -42,12 +43,13 @@ class Entry:
     raw: Any = field(repr=False)  # may be a secret
 
 
-class _Document:
+class Document:
     """Nested `values`, and the `lines` of their keys by dotted path, such as `env.DO_NOT_TRACK`."""
 
     name: str
     values: Mapping[str, Any]
     lines: Mapping[str, int]
+    modified_ms: int  # 0 if it does not tell when the settings changed
 
     def entries(self, *path: str) -> dict[str, Entry]:
         """What the table at this path holds, by key."""
@@ -69,10 +71,11 @@ class _Document:
 
 
 @dataclass(frozen=True)
-class SettingsFile(_Document):
+class SettingsFile(Document):
     name: str
     values: Mapping[str, Any] = field(repr=False)
     lines: Mapping[str, int] = field(default_factory=dict, repr=False)
+    modified_ms: int = 0
 
     def voiding_entries(self) -> Iterator[tuple[Control[Any], Entry]]:
         """The values for which the client drops this whole file."""
@@ -83,7 +86,7 @@ class SettingsFile(_Document):
 
 
 @dataclass(frozen=True)
-class AgentDefinition(_Document):
+class AgentDefinition(Document):
     agent_type: str
     name: str
     """Where it came from."""
@@ -91,6 +94,7 @@ class AgentDefinition(_Document):
     lines: Mapping[str, int] = field(default_factory=dict, repr=False)
     beaten: tuple[str, ...] = ()
     """Other files that define this type, which the client does not use."""
+    modified_ms: int = 0
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,7 @@ class ClientConfig:
     """Highest first."""
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     flag_window: str | None = None
+    flag_model: str | None = None
     agents: Mapping[str, AgentDefinition] = field(default_factory=dict)
     resolve_alias: Callable[[str], str] = field(default=str, repr=False, compare=False)
     unreadable: tuple[tuple[str, str], ...] = ()
@@ -182,7 +187,8 @@ class ClientConfig:
     def model(self, agent_type: str) -> Choice[str] | None:
         """As written, or the id that its alias is pinned to. A subagent's may be `inherit`."""
         if agent_type == MAIN:
-            found = self._variable(controls.MODEL_VARIABLE) + self._setting(controls.MODEL_SETTING)
+            found = [Choice(self.flag_model or "", MODEL_FLAG, name=MODEL_FLAG)]
+            found += self._variable(controls.MODEL_VARIABLE) + self._setting(controls.MODEL_SETTING)
         else:
             own = self._agent_field(controls.AGENT_MODEL, agent_type)
             general = self._variable(controls.SUBAGENT_MODEL)

@@ -11,6 +11,7 @@ from ctxsim.simulate.sizes import AUTO, MAX_TOKENS, MIN_WINDOW_TOKENS, WindowSiz
 T = TypeVar("T")
 
 TTL_SECONDS = {"5m": 300, "1h": 3_600}
+TTL_NAMES = {0: "off"} | {seconds: name for name, seconds in TTL_SECONDS.items()}
 FAMILIES = ("haiku", "sonnet", "opus", "fable")
 
 

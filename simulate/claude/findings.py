@@ -6,12 +6,12 @@ A message quotes the value of a key only if we understand that key, since others
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
+from ctxsim.simulate.audit import Finding
 from ctxsim.simulate.claude import controls
-from ctxsim.simulate.claude.config import Choice, ClientConfig, Entry
+from ctxsim.simulate.claude.config import MODEL_FLAG, Choice, ClientConfig, Entry
 from ctxsim.simulate.claude.controls import CONTROLS, Control, Place
 from ctxsim.simulate.claude.trigger import window_in_force
 from ctxsim.simulate.models import LONG_CONTEXT_TOKENS, Model
@@ -27,17 +27,6 @@ _OTHER_VARIABLES = re.compile(
     r"DISABLE_PROMPT_CACHING_MYTHOS|ANTHROPIC_DEFAULT_(MYTHOS_)?MODEL|ANTHROPIC_.*_MODEL_.*"
     r"|CLAUDE_CODE_(ENABLE_TELEMETRY|FILE_READ_MAX_OUTPUT_TOKENS)"
 )
-
-
-@dataclass(frozen=True)
-class Finding:
-    code: str
-    source: str
-    message: str
-
-    def __str__(self) -> str:
-        names_itself = self.message.startswith(f"{self.source} ")
-        return self.message if names_itself else f"{self.source}: {self.message}"
 
 
 def findings(config: ClientConfig) -> list[Finding]:
@@ -252,7 +241,9 @@ def _contested_choices(config: ClientConfig) -> list[Choice[Any]]:
 
 
 def _is_refinement(winner: Choice[Any], loser: Choice[Any]) -> bool:
-    """A value for one model, agent or bucket over a general one, which still serves the rest."""
+    """A value for one launch, model, agent or bucket, over one that still serves the rest."""
+    if winner.name == MODEL_FLAG:
+        return True
     general = (controls.ENABLE_1H.name, controls.SUBAGENT_MODEL.name)
     if loser.name in general and winner.name not in (controls.FORCE_5M.name, loser.name):
         return True

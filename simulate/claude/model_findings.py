@@ -1,11 +1,11 @@
 """Findings that depend on the model each conversation runs on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from ctxsim.simulate.audit import Finding
 from ctxsim.simulate.claude import controls
 from ctxsim.simulate.claude.config import ClientConfig
-from ctxsim.simulate.claude.findings import Finding
-from ctxsim.simulate.claude.resolve import InForce, in_force
+from ctxsim.simulate.claude.resolve import InForce, in_force, is_extended, models_in_use
 from ctxsim.simulate.claude.trigger import reserve_tokens
 from ctxsim.simulate.models import LONG_CONTEXT_TOKENS, Model
 from ctxsim.simulate.prices import PriceBook
@@ -13,22 +13,19 @@ from ctxsim.simulate.sizes import MIN_WINDOW_TOKENS
 from ctxsim.simulate.trace import MAIN
 
 
-def model_findings(config: ClientConfig, book: PriceBook) -> list[Finding]:
-    """For the main conversation and each defined agent, on the models that the config names."""
-    main = config.model(MAIN)
-    main_model = main.value if main else "default"
-    spellings = {MAIN: main_model} | {
-        t: config.subagent_model(t, main_model) for t in config.agents
-    }
+def model_findings(
+    config: ClientConfig, book: PriceBook, spellings: Mapping[str, str] | None = None
+) -> list[Finding]:
+    """`spellings` are the models by agent type; by default, those that the config names."""
+    spellings = spellings or models_in_use(config, {})
     models = {agent_type: book.model(config.model_id(s)) for agent_type, s in spellings.items()}
     found = [*_declared_context_unused(config, models), *_cache_switch_misses(config, models)]
     for agent_type, model in models.items():
-        extended = spellings[agent_type].lower().endswith("[1m]")
-        rules = in_force(config, model, agent_type, extended=extended)
+        rules = in_force(config, model, agent_type, extended=is_extended(spellings[agent_type]))
         found += _beyond_the_model(rules, model)
         if agent_type != MAIN:
             cliff_tokens = book.long_context_above_tokens(model.id)
-            found += _past_the_cliff(rules, model, cliff_tokens, config.agents[agent_type].name)
+            found += _past_the_cliff(rules, model, cliff_tokens, agent_type, config)
     return list(dict.fromkeys(found))
 
 
@@ -55,15 +52,17 @@ def _beyond_the_model(rules: InForce, model: Model) -> Iterator[Finding]:
 
 
 def _past_the_cliff(
-    rules: InForce, model: Model, cliff_tokens: int | None, source: str
+    rules: InForce, model: Model, cliff_tokens: int | None, agent_type: str, config: ClientConfig
 ) -> Iterator[Finding]:
     reach = rules.window.trigger_tokens or rules.window.context_tokens
     if cliff_tokens and reach > cliff_tokens:
+        agent = config.agents.get(agent_type)
+        remedy = "Give it an " if agent else f"Set modelSettings.{model.id}."
         yield Finding(
             "past-price-cliff",
-            source,
+            agent.name if agent else agent_type,
             f"This agent's prompt may grow to {reach:,} tokens, and {model.id} charges more for "
-            f"each request over {cliff_tokens:,}. Give it an autoCompactWindow from "
+            f"each request over {cliff_tokens:,}. {remedy}autoCompactWindow from "
             f"{MIN_WINDOW_TOKENS} to {cliff_tokens + reserve_tokens(model)} to compact first.",
         )
 

@@ -49,10 +49,13 @@ def in_force(
     *,
     extended: bool = False,
     billing: Billing = "api",
+    version: str = "",
+    default_window: int | None = None,
 ) -> InForce:
-    """The answer for the current client, with its default wherever the config sets nothing."""
+    """With the client's default wherever the config sets nothing. No `version` is the newest."""
     choices = window_choices(config, model, agent_type)
-    values = {keyword: choice.value for keyword, choice in choices.items()}
+    values: dict[str, Any] = {"version": version, "default_window": default_window}
+    values |= {keyword: choice.value for keyword, choice in choices.items()}
     caching = config.caching(model.id)
     on_credits = billing == "credits"
 
@@ -71,6 +74,21 @@ def in_force(
         summary_ttl_seconds=ttl_seconds(None if agent_type == MAIN else agent_type),
         choices=choices | cache_choices,
     )
+
+
+def models_in_use(config: ClientConfig, seen: Mapping[str, str]) -> dict[str, str]:
+    """By agent type, main first. `seen` are transcripts' models, for what is left open."""
+    main = config.model(MAIN)
+    main_model = main.value if main else seen.get(MAIN) or "default"
+    defined = {
+        name: config.subagent_model(name, main_model) for name in config.agents if name != MAIN
+    }
+    built_in = {name: seen[name] for name in sorted(seen.keys() - {*defined, MAIN, "unknown"})}
+    return {MAIN: main_model} | defined | built_in
+
+
+def is_extended(spelling: str) -> bool:
+    return spelling.lower().endswith("[1m]")
 
 
 def _only_set(**choices: Choice[Any] | None) -> dict[str, Choice[Any]]:
