@@ -45,6 +45,8 @@ class Dataset:
     is_shown: Flags
     paths: tuple[Path, ...] = ()
     """As given. Empty for the user's own transcripts."""
+    stated: Mapping[str, Any] = field(default_factory=dict)
+    """Options that a workload states, and that hold unless others are given."""
     _memo: dict[object, Any] = field(default_factory=dict)
 
     @classmethod

@@ -75,6 +75,8 @@ class SettingOptions(TypedDict, total=False):
     no_auto_compact: Annotated[bool, Flag(None, "Turn auto-compact off.")]
     no_1m: Annotated[bool, Flag(None, "Turn the 1M context off.")]
     no_cache: Annotated[bool, Flag(None, "Turn prompt caching off.")]
+    stagger_ms: Annotated[int, Flag("MS", "How long workflow agents wait for a shared prefix.")]
+    max_concurrent: Annotated[int, Flag("1-256", "How many workflow agents run at once.")]
     settings: Annotated[
         Many[FilePath],
         Flag("FILE", "A settings.json; a missing key is the default. Last wins.", repeats=True),

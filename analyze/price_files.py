@@ -1,8 +1,6 @@
 """The built-in price table, and the files in which users add to it (docs/prices.md)."""
 
-import json
 import re
-import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
@@ -12,12 +10,12 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from ctxsim.analyze.user_files import letters, read_document
 from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.models import canonical_id, plain_id
 from ctxsim.simulate.prices import COPILOT, Card, PriceBook, Rates, Tier
 
 BUILT_IN = Path(__file__).parent / "data" / "prices.json"
-MAX_FILE_CHARACTERS = 1_000_000
 
 _CLIENTS_OWN_SPELLING = re.compile(r"(([a-z-]+\.)?anthropic\.)?claude-[^./]+")
 
@@ -79,7 +77,7 @@ def load_prices(extra: Sequence[Path] = ()) -> PriceBook:
     """The built-in table, with each of the user's files laid over it in turn."""
     book = msgspec.json.decode(BUILT_IN.read_bytes(), type=PriceBook)
     for path in extra:
-        document = _read(path)
+        document = read_document(path, "price file")
         try:
             book = _with_document(book, document, path.name)
         except InputError as error:
@@ -87,27 +85,12 @@ def load_prices(extra: Sequence[Path] = ()) -> PriceBook:
     return book
 
 
-def _read(path: Path) -> Any:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_CHARACTERS + 1)
-        if len(text) > MAX_FILE_CHARACTERS:
-            raise ValueError("it is over 1 MB")
-        return json.loads(text) if text.lstrip().startswith("{") else tomllib.loads(text)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read this price file: {error.strerror}.") from None
-    except UnicodeError:
-        raise InputError(f"{path}: a price file must be saved as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not a TOML or JSON price file: {error}.") from None
-
-
 def _with_document(book: PriceBook, document: dict[str, Any], source: str) -> PriceBook:
     if "modelPricing" in document:
         return _with_model_pricing(book, document["modelPricing"], source)
     if "overrides" in document:
         return _with_model_pricing(book, document, source)
-    if not {"models", "multiplier"} & set(map(_letters, document)):
+    if not {"models", "multiplier"} & set(map(letters, document)):
         raise InputError("found no prices. Expected `models`, `multiplier` or `modelPricing`.")
     file = _convert(document, _PriceFile, "top level")
     for model_id, place, entry in _entries(book, file.models):
@@ -121,10 +104,10 @@ def _convert(
     """A misspelt key must not pass for one that was left out. Errors `spell` keys as files do."""
     if not isinstance(table, dict):
         raise InputError(f"{place}: expected a table of keys and values.")
-    names = {_letters(name): name for name in shape.__struct_fields__}
+    names = {letters(name): name for name in shape.__struct_fields__}
     values = {}
     for key, value in table.items():
-        name = names.get(_letters(key))
+        name = names.get(letters(key))
         if name is None:
             raise InputError(f"{place}: {unknown_name('key', key, map(spell, names.values()))}")
         if name in values:
@@ -135,10 +118,6 @@ def _convert(
     except msgspec.ValidationError as error:
         cause = str(error).replace("`$.", "`").replace("RFC3339 encoded date", "YYYY-MM-DD date")
         raise InputError(f"{place}: {spell(cause)}.") from None
-
-
-def _letters(key: str) -> str:
-    return re.sub(r"[\s_-]", "", key).lower()
 
 
 def _camel_case(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,14 @@ from ctxsim.analyze.options import as_list
 from ctxsim.analyze.pseudonyms import as_in_trace
 from ctxsim.analyze.selection import known_name
 from ctxsim.analyze.values import keyed, option
+from ctxsim.simulate.claude import controls
 from ctxsim.simulate.claude.config import ClientConfig
 from ctxsim.simulate.claude.resolve import Billing
 from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.prices import PriceBook
-from ctxsim.simulate.scenario import Assumptions, Scenario
+from ctxsim.simulate.scenario import Assumptions, Pace, Scenario
 from ctxsim.simulate.sizes import AUTO, MIN_WINDOW_TOKENS, parse_tokens, parse_window
 from ctxsim.simulate.trace import MAIN, Kind, Trace
 
@@ -76,6 +78,10 @@ def scenario_from(
         auto_compact=off("no_auto_compact"),
         long_context=off("no_1m"),
         caching=off("no_cache"),
+        pace=Pace(
+            option(options, "stagger_ms", partial(_as_variable, controls.STAGGER)),
+            option(options, "max_concurrent", partial(_as_variable, controls.MAX_CONCURRENT)),
+        ),
         config=replace(config, agents=as_in_trace(config.agents, agent_types)),
         is_whole="settings" in options,
     )
@@ -98,6 +104,13 @@ def client_config(options: Mapping[str, Any], book: PriceBook) -> ClientConfig:
         agents=read_agents(path(options["agents"])) if "agents" in options else {},
         resolve_alias=book.resolve_alias,
     )
+
+
+def _as_variable(control: controls.Control[int], given: Any) -> int:
+    value = control.form.read(str(given))
+    if value is None:
+        raise InputError(f"{given!r} is not {control.form.expected}.")
+    return value
 
 
 def _default_window(given: Any) -> int | None:

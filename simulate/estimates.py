@@ -145,5 +145,8 @@ def _response_times(work: Work) -> tuple[Floats, Floats]:
     is_measured = (samples >= ENOUGH_RESPONSES) & (slope > 1) & (slope < 100)
     slope = np.where(is_measured, slope, MS_PER_OUTPUT_TOKEN)
     offset_ms = np.maximum(mean(duration_ms) - slope * mean(tokens), 0) * is_measured
+    if len(tokens) and rows.is_synthetic.all():  # these date their first byte, so no fit is needed
+        offset_ms = mean((rows.response_ms - rows.start_ms)[usable])
+        slope = (mean(duration_ms) - offset_ms) / np.maximum(mean(tokens), 1)
     own_model = at(rows.model.codes.astype(np.int64), work.first_turn)
     return offset_ms[own_model], slope[own_model]

@@ -69,3 +69,10 @@ def earliest_marked(is_marked: Flags) -> Ints:
 
 def at(values: Ints, rows: Ints, missing: int = 0) -> Ints:
     return np.where(rows >= 0, values[rows], missing)
+
+
+def running_sum(group: Ints, values: Ints) -> Ints:
+    """Up to and including each row, within its group. A group's rows stand together."""
+    total = np.cumsum(values)
+    starts = np.flatnonzero(np.diff(group, prepend=-1))
+    return total - np.repeat((total - values)[starts], np.diff(starts, append=len(group)))

@@ -21,7 +21,7 @@ from ctxsim.simulate.engine import CACHE_FIELDS
 from ctxsim.simulate.estimates import Level
 from ctxsim.simulate.groups import number_groups
 from ctxsim.simulate.prices import RateCards, price, rate_cards
-from ctxsim.simulate.replay import Replayer, as_replayed
+from ctxsim.simulate.replay import Replayer, as_replayed, pace_of
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.steps.arrays import BANDS, LARGEST_PROMPT, NONE, Bins
 from ctxsim.simulate.steps.runner import RUNNER
@@ -114,7 +114,7 @@ class Meter:
         each = [self.policies.of(scenario) for scenario in scenarios]
         alike: dict[Hashable, list[int]] = {}
         for place, (scenario, policies) in enumerate(zip(scenarios, each, strict=True)):
-            shared = tuple(map(CACHE_FIELDS, policies))
+            shared = tuple(map(CACHE_FIELDS, policies)), pace_of(policies)
             alike.setdefault((shared, scenario.manual_row), []).append(place)
         return [
             _Batch(part, [each[place] for place in part], scenarios[part[0]].manual_row)

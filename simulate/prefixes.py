@@ -16,6 +16,7 @@ FIRST_BYTE_MS = 3_000
 class Prefixes:
     def __init__(self, work: Work) -> None:
         self.work = work
+        self._start_ms = work.rows.start_ms
 
     @cached_property
     def _kind(self) -> Ints:
@@ -49,7 +50,7 @@ class Prefixes:
 
     @cached_property
     def _by_time(self) -> Ints:
-        return np.lexsort((self.work.rows.start_ms, self.key))
+        return np.lexsort((self._start_ms, self.key))
 
     @cached_property
     def last_user_is_own(self) -> Flags:
@@ -58,17 +59,46 @@ class Prefixes:
         is_own[order[1:]] = np.diff(self.work.conversation[order]) == 0
         return is_own
 
+    @cached_property
+    def first_byte_ms(self) -> Ints:
+        """How soon each response began. For a writer, siblings that read or missed show more."""
+        work, rows = self.work, self.work.rows
+        logged_ms: Ints = np.maximum(rows.response_ms - rows.start_ms, 0)
+        if rows.is_synthetic.all():
+            return logged_ms
+        first_byte_ms = logged_ms.copy()
+        np.minimum(logged_ms, FIRST_BYTE_MS, out=first_byte_ms, where=~rows.is_synthetic)
+        writer = self._writer(work.ttl_s)
+        opens = work.is_turn & (work.previous < 0) & (writer != np.arange(len(rows)))
+        writer, has_read = writer[opens], rows.cache_read_tokens[opens] > 0
+        after_ms = rows.start_ms[opens] - rows.start_ms[writer]
+        was_early = ~has_read & (after_ms < logged_ms[writer])
+        np.maximum.at(first_byte_ms, writer[was_early], after_ms[was_early] + 1)
+        np.minimum.at(first_byte_ms, writer[has_read], after_ms[has_read])
+        return first_byte_ms
+
+    def shifted(self, shift_ms: Ints) -> "Prefixes":
+        """The same, were each request sent this much later."""
+        other = Prefixes(self.work)
+        vars(other).update(key=self.key, tokens=self.tokens, first_byte_ms=self.first_byte_ms)
+        other._start_ms = self._start_ms + shift_ms
+        return other
+
     def is_live(self, ttl_s: Ints) -> Flags:
         """Whether each row finds its prefix in the cache, if every row has the TTL given."""
-        rows, order = self.work.rows, self._by_time
-        start_ms = rows.start_ms[order]
+        if not ttl_s.any():
+            return np.zeros(len(ttl_s), np.bool_)
+        writer = self._writer(ttl_s)
+        readable_ms = (self._start_ms + self.first_byte_ms)[writer]
+        return np.asarray((writer != np.arange(len(writer))) & (self._start_ms >= readable_ms))
+
+    def _writer(self, ttl_s: Ints) -> Ints:
+        """The first request of each row's warm spell, which wrote the entry."""
+        order = self._by_time
         is_warm = np.zeros(len(order), np.bool_)
         is_warm[1:] = (np.diff(self.key[order]) == 0) & (
-            np.diff(start_ms) < 1000 * ttl_s[order[:-1]]
+            np.diff(self._start_ms[order]) < 1000 * ttl_s[order[:-1]]
         )
-        # The first request of a warm spell writes the entry, readable once its response begins.
-        writer = order[latest_marked(~is_warm)]
-        readable_ms = np.minimum(rows.response_ms, rows.start_ms + FIRST_BYTE_MS)[writer]
-        is_live = np.empty_like(is_warm)
-        is_live[order] = is_warm & (start_ms >= readable_ms)
-        return is_live
+        writer = np.empty_like(order)
+        writer[order] = order[latest_marked(~is_warm)]
+        return writer

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from ctxsim.simulate.claude.recorded import Recorded
 from ctxsim.simulate.columns import Flags, Floats, Ints, Labels
 from ctxsim.simulate.engine import Engine
 from ctxsim.simulate.estimates import Estimates, Level, estimate
+from ctxsim.simulate.paced_engine import PacedEngine
 from ctxsim.simulate.prices import PriceBook
-from ctxsim.simulate.scenario import Assumptions, Scenario
+from ctxsim.simulate.scenario import Assumptions, Pace, Scenario
 from ctxsim.simulate.steps.arrays import Calls
 from ctxsim.simulate.trace import TOKEN_COLUMNS, Cause, Ending, Kind, Requests, Trace
 from ctxsim.simulate.work import Work
@@ -29,6 +31,8 @@ class Replayed:
     policy: Ints
     """Per recorded row."""
     estimates: Estimates
+    engine: Engine
+    calls: Calls
 
     def moves_compactions(self, recording: Trace, is_shown: Flags) -> bool:
         """Whether a compaction was added to, or taken from, the recorded rows that are shown."""
@@ -43,7 +47,8 @@ class Replayer:
     def __init__(self, trace: Trace, book: PriceBook, assumptions: Assumptions) -> None:
         self.trace, self.book, self.assumptions = trace, book, assumptions
         self.recorded = Recorded(Work(trace, book), assumptions)
-        self._engines: dict[tuple[float, ...], tuple[Engine, Estimates]] = {}
+        self._engines: dict[object, tuple[Engine, Estimates]] = {}
+        self._has_workflow = not trace.conversations.workflow.equals("").all()
 
     def replay(self, scenario: Scenario, level: Level = "likely") -> Replayed:
         policies = self.policies(scenario)
@@ -59,7 +64,7 @@ class Replayer:
         engine, estimates = self.engine(policies)
         call, source_row = made_calls(calls)
         trace = self._as_trace(policies, calls, call, source_row)
-        return Replayed(trace, source_row, policies, engine.subject, estimates)
+        return Replayed(trace, source_row, policies, engine.subject, estimates, engine, calls)
 
     def policies(self, scenario: Scenario) -> list[Policy]:
         return [policy_for(s, scenario, self.recorded) for s in self.recorded.subjects[1]]
@@ -71,13 +76,16 @@ class Replayer:
             self.tokenizer_factor(subject.model, policy.model)
             for subject, policy in zip(subjects, policies, strict=True)
         )
-        if factors not in self._engines:
+        pace = pace_of(policies) if self._has_workflow else Pace()
+        if (factors, pace) not in self._engines:
             work = self.recorded.work
             if any(factor != 1 for factor in factors):
                 rows = _counted_anew(work.rows, np.array(factors)[subject_of_row])
                 work = Work(replace(self.trace, requests=rows), self.book)
-            self._engines[factors] = Engine(work, self.recorded), estimate(work, self.assumptions)
-        return self._engines[factors]
+            build = Engine if pace == Pace() else partial(PacedEngine, pace=pace)
+            estimates = estimate(work, self.assumptions)
+            self._engines[factors, pace] = build(work, self.recorded), estimates
+        return self._engines[factors, pace]
 
     def tokenizer_factor(self, recorded_model: str, new_model: str) -> float:
         old, new = self.book.model(recorded_model), self.book.model(new_model)
@@ -159,6 +167,10 @@ def as_replayed(
         is_estimated=rows.is_estimated | is_new,
         **{name: getattr(rows, name) * ~is_new for name in not_of_a_summary},
     )
+
+
+def pace_of(policies: Sequence[Policy]) -> Pace:
+    return next((policy.pace for policy in policies if policy.pace != Pace()), Pace())
 
 
 def made_calls(calls: Calls) -> tuple[Ints, Ints]:

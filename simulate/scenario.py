@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from ctxsim.simulate.claude.config import ClientConfig
 from ctxsim.simulate.claude.resolve import Billing
@@ -12,6 +12,13 @@ T = TypeVar("T")
 
 EVERY = ""
 """The key of a value given for every model or agent type."""
+
+
+class Pace(NamedTuple):
+    """How a workflow starts its agents. None is as recorded."""
+
+    stagger_ms: int | None = None
+    max_concurrent: int | None = None
 
 
 @dataclass(frozen=True)
@@ -31,10 +38,23 @@ class Scenario:
     auto_compact: bool | None = None
     long_context: bool | None = None
     caching: bool | None = None
+    pace: Pace = field(default_factory=Pace)
     config: ClientConfig = field(default_factory=ClientConfig)
     """The client's own files and variables, which the fields above outrank."""
     is_whole: bool = False
     """A session setting that is left out takes the client's default instead."""
+
+    @property
+    def pace_in_force(self) -> Pace:
+        """With nothing cached, no agent waits for a prefix."""
+        chosen = self.config.stagger_ms(), self.config.max_concurrent()
+        pace = Pace(
+            *(
+                choice.value if choice and flag is None else flag
+                for flag, choice in zip(self.pace, chosen, strict=True)
+            )
+        )
+        return pace._replace(stagger_ms=0) if self.caching is False else pace
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,9 @@ from ctxsim.simulate.columns import Flags, Floats, Ints, Labels, Table
 MAIN = "main"
 """The agent type of a main conversation."""
 
+SYNTHETIC = "-synthetic"
+"""Ends the client version of a request that was made up from a workload."""
+
 FIVE_MINUTES_S = 300
 HOUR_S = 3_600
 
@@ -103,6 +106,10 @@ class Requests(Table):
         return 1
 
     @cached_property
+    def is_synthetic(self) -> Flags:
+        return self.version.map(lambda version: version.endswith(SYNTHETIC), np.bool_)
+
+    @cached_property
     def is_total(self) -> Flags:
         return np.asarray(self.kind == Kind.TOTAL)
 
@@ -128,6 +135,7 @@ class Conversations(Table):
     branch: Labels
     label: Labels  # a person or team, given on export
     workflow: Labels  # the workflow run it belongs to
+    queued_ms: Ints  # when that run's script asked for it
     effort: Labels
     uses_api_key: Flags  # False also where the log does not say
     shape: Labels  # the client's hash of its tools and system prompt

@@ -28,6 +28,7 @@ SUMMARY_WRAPPER_BYTES = 700
 UNCACHED_TAIL_TOKENS = 3  # what follows the last cache breakpoint
 REATTACHED_FILES = 5
 REATTACHED_FILE_TOKENS = 5_000
+REWRITTEN = "messages_changed"  # the cause of a miss whose history was changed
 _LARGE_STEP_BYTES = 4_000
 
 
@@ -107,7 +108,8 @@ class Work(Chain):
     @cached_property
     def was_cut(self) -> Flags:
         """The context lost so much of its history that it would miss at any TTL."""
-        return 10 * self.growth < -self.previous_prompt
+        is_said_to = self.rows.is_synthetic & self.rows.miss_cause.equals(REWRITTEN)
+        return np.asarray(is_said_to | (10 * self.growth < -self.previous_prompt))
 
     # What a compaction leaves
 

@@ -184,6 +184,12 @@ class ClientConfig:
         ]
         return _first(*(self._switch(s, False) for s in (controls.NO_CACHING, *switches)))
 
+    def stagger_ms(self) -> Choice[int] | None:
+        return _first(self._switch(controls.NO_CACHING, 0), self._variable(controls.STAGGER))
+
+    def max_concurrent(self) -> Choice[int] | None:
+        return _first(self._variable(controls.MAX_CONCURRENT))
+
     def model(self, agent_type: str) -> Choice[str] | None:
         """As written, or the id that its alias is pinned to. A subagent's may be `inherit`."""
         if agent_type == MAIN:

@@ -56,6 +56,14 @@ def _percent(text: str) -> float | None:
     return float(number[0]) if number and 0 < float(number[0]) <= 100 else None
 
 
+def _within(least: int, most: int) -> Callable[[str], int | None]:
+    def read(text: str) -> int | None:
+        is_number = re.fullmatch(r"[0-9]{1,9}", text.strip())
+        return int(text) if is_number and least <= int(text) <= most else None
+
+    return read
+
+
 def _switch(text: str) -> bool | None:
     word = text.strip().lower()
     if word in ("1", "true", "yes", "on"):
@@ -146,6 +154,14 @@ OTHER_TTL_SETTING = _control(Place.SETTING, "subagentPromptCacheTtl", TTL)
 AGENT_TTL = _control(Place.AGENT, "experimental.cacheTtl", TTL)
 NO_CACHING = _variable("DISABLE_PROMPT_CACHING", SWITCH)
 NO_CACHING_FOR = {f: _variable(f"DISABLE_PROMPT_CACHING_{f.upper()}", SWITCH) for f in FAMILIES}
+
+STAGGER = _variable(
+    "CLAUDE_CODE_WORKFLOW_PREFIX_STAGGER_MS",
+    Form(_within(0, MAX_TOKENS), "a whole number of milliseconds"),
+)
+MAX_CONCURRENT = _variable(
+    "CLAUDE_CODE_WORKFLOW_MAX_CONCURRENT_AGENTS", Form(_within(1, 256), "a number from 1 to 256")
+)
 
 MODEL_VARIABLE = _variable("ANTHROPIC_MODEL", MODEL_NAME)
 MODEL_SETTING = _control(Place.SETTING, "model", MODEL_NAME, voids_file=True)

@@ -9,7 +9,7 @@ from ctxsim.simulate.claude.recorded import Recorded, Subject
 from ctxsim.simulate.claude.resolve import default_ttl_seconds, window_choices
 from ctxsim.simulate.claude.trigger import Window, window_in_force
 from ctxsim.simulate.models import Model, canonical_id
-from ctxsim.simulate.scenario import EVERY, Scenario, most_specific
+from ctxsim.simulate.scenario import EVERY, Pace, Scenario, most_specific
 from ctxsim.simulate.sizes import AUTO
 from ctxsim.simulate.steps.arrays import NEVER
 from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, MAIN
@@ -32,6 +32,7 @@ class Policy(NamedTuple):
     ttl_s: int
     summary_ttl_s: int
     min_cacheable_tokens: int
+    pace: Pace = Pace()
 
 
 def policy_for(subject: Subject, scenario: Scenario, recorded: Recorded) -> Policy:
@@ -75,6 +76,7 @@ class _Overlay:
             ttl_s=ttl_s,
             summary_ttl_s=summary_ttl_s,
             min_cacheable_tokens=self.model.min_cacheable_tokens if is_new_cache else 0,
+            pace=self.scenario.pace_in_force,
         )
 
     def _spelling(self) -> str:

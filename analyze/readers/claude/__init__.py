@@ -31,6 +31,6 @@ def read(files: Sequence[Path]) -> "Trace | None":
 
 
 def assemble(scans: Iterable[Scan], borrowed: Collection[str] = ()) -> "Trace":
-    from ctxsim.analyze.readers.claude import assembly
+    from ctxsim.analyze.readers.claude import assembly, workflows
 
-    return assembly.assemble(scans, borrowed)
+    return workflows.with_queue_times(assembly.assemble(scans, borrowed))

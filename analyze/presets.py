@@ -1,0 +1,18 @@
+"""Which PATHs are workloads. This is asked of every PATH, so it imports nothing heavy."""
+
+import os
+from pathlib import Path
+
+FOLDER = Path(__file__).parent / "data" / "workloads"
+
+
+def presets() -> list[str]:
+    return sorted(file.stem for file in FOLDER.glob("*.toml"))
+
+
+def workload_file(path: Path) -> Path | None:
+    """A file or folder that has a preset's name wins over the preset."""
+    if path.suffix.lower() == ".toml":
+        return path
+    is_preset = not os.path.lexists(path) and str(path).lower() in presets()
+    return FOLDER / f"{str(path).lower()}.toml" if is_preset else None

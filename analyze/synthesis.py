@@ -1,0 +1,88 @@
+"""From a workload and options to the run that they describe."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ctxsim.analyze.dataset import Dataset
+from ctxsim.analyze.options import EstimateOptions, SettingOptions, as_list
+from ctxsim.analyze.presets import workload_file
+from ctxsim.analyze.price_files import load_prices
+from ctxsim.analyze.scenarios import assumptions_from, scenario_from
+from ctxsim.analyze.study import LATEST
+from ctxsim.analyze.workload_files import naming, read_workload
+from ctxsim.simulate.prices import PriceBook
+from ctxsim.simulate.replay import Replayed
+from ctxsim.simulate.scenario import Scenario
+from ctxsim.simulate.synth.draft import draft
+from ctxsim.simulate.synth.run import DraftReplayer, as_recording
+from ctxsim.simulate.synth.workload import Workload
+from ctxsim.simulate.trace import Trace
+
+
+@dataclass(frozen=True, eq=False)
+class Synthesis:
+    workload: Workload
+    source: object
+    """What an error calls it."""
+    book: PriceBook
+    given: Mapping[str, Any]
+    """Checked options, which outrank the workload's own settings."""
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        own, options = self.workload.settings, {**self.workload.settings, **self.given}
+        for name in own.keys() & self.given.keys() & SettingOptions.__annotations__.keys():
+            # One for a model, type or variable leaves the workload's others in place.
+            if all("=" in item for item in _items(self.given[name])):
+                options[name] = _items(own[name]) + _items(self.given[name])
+        return options
+
+    @cached_property
+    def draft(self) -> Trace:
+        with naming(self.source):
+            return draft(self.workload, self.book)
+
+    @cached_property
+    def scenario(self) -> Scenario:
+        is_shown = np.ones(len(self.draft.requests), np.bool_)
+        with naming(f"{self.source}: settings"):
+            assumptions_from(self.workload.settings)
+            scenario_from(self.workload.settings, self.draft, self.book, is_shown)
+        return scenario_from(self.options, self.draft, self.book, is_shown)
+
+    @cached_property
+    def replayed(self) -> Replayed:
+        scenario, assumptions = self.scenario, assumptions_from(self.options)
+        return DraftReplayer(self.draft, self.book, assumptions).replay(scenario)
+
+    @cached_property
+    def trace(self) -> Trace:
+        return as_recording(self.replayed)
+
+    @property
+    def stated(self) -> dict[str, Any]:
+        """What any later question about the trace takes as given."""
+        names = self.options.keys() & EstimateOptions.__annotations__.keys()
+        return {"price_date": LATEST, **{name: self.options[name] for name in names}}
+
+
+def with_workloads(recorded: Sequence[Trace], paths: Sequence[Path]) -> Dataset:
+    """These traces, and a run of each PATH that is a workload."""
+    book, files = load_prices(), {workload_file(path): path for path in paths}
+    workloads = {repr(w): (w, path) for f, path in files.items() if f and (w := read_workload(f))}
+    runs = [Synthesis(workload, path, book, {}) for workload, path in workloads.values()]
+    traces = [*recorded, *(run.trace for run in runs)]
+    if len(traces) == 1:
+        return replace(Dataset.of(traces[0], tuple(paths)), stated=runs[0].stated)
+    return Dataset.of(Trace.concat(traces), tuple(paths))
+
+
+def _items(value: Any) -> list[str]:
+    if isinstance(value, Mapping):
+        return [f"{name}={one}" for name, one in value.items()]
+    return list(map(str, as_list(value)))

@@ -1,0 +1,101 @@
+"""Workloads as files (docs/workloads.md)."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from ctxsim.analyze.options import EstimateOptions, SettingOptions
+from ctxsim.analyze.user_files import letters, read_document
+from ctxsim.simulate.errors import InputError, unknown_name
+from ctxsim.simulate.synth.workload import Agent, Workload
+
+SETTINGS = sorted(
+    {*SettingOptions.__annotations__, *EstimateOptions.__annotations__}
+    - {"settings", "agents", "compact_at"}
+)
+"""A workload stands alone, so it names no other file."""
+
+
+def read_workload(file: Path) -> Workload:
+    document = read_document(file, "workload")
+    with naming(file):
+        workload = workload_from(document)
+    return workload if workload.name else msgspec.structs.replace(workload, name=file.stem)
+
+
+def workload_from(document: Any) -> Workload:
+    """From plain values, or from a `Workload` that was built by hand and so never checked."""
+    try:
+        tables = _respelled(msgspec.to_builtins(document), inspect.type_info(Workload), "")
+        tables["settings"] = _settings(tables.get("settings", {}))
+        agents = tables.get("agents")
+        for name, table in agents.items() if isinstance(agents, dict) else ():
+            _converted(table, Agent, f"agents.{name}")  # msgspec leaves a table's name out
+        workload: Workload = _converted(tables, Workload, "")
+    except TypeError as error:
+        raise InputError(f"not a workload: {error}.") from None
+    return workload
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Puts the file before the message of a mistake in it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def _converted(table: Any, shape: type, place: str) -> Any:
+    try:
+        return msgspec.convert(table, shape, strict=False)
+    except msgspec.ValidationError as error:
+        cause, _, path = str(error).partition(" - at `$")
+        raise InputError(f"{(place + path.rstrip('`')).lstrip('.')}: {cause}.") from None
+
+
+def _respelled(value: Any, shape: inspect.Type, place: str) -> Any:
+    """With every key as the schema spells it. A misspelt one must not pass for one left out."""
+    for option in shape.types if isinstance(shape, inspect.UnionType) else (shape,):
+        if isinstance(value, list) and isinstance(option, inspect.ListType):
+            return [_respelled(v, option.item_type, f"{place}[{i}]") for i, v in enumerate(value)]
+        if isinstance(value, dict) and isinstance(option, inspect.DictType):
+            return {k: _respelled(v, option.value_type, f"{place}.{k}") for k, v in value.items()}
+        if isinstance(value, dict) and isinstance(option, inspect.StructType):
+            shapes = {field.name: field.type for field in option.fields}
+            table = _with_keys(value, shapes, place)
+            return {k: _respelled(v, shapes[k], f"{place}.{k}") for k, v in table.items()}
+    return value.strip() if isinstance(value, str) else value
+
+
+def _with_keys(table: dict[Any, Any], known: Iterable[str], place: str) -> dict[str, Any]:
+    names, found = {letters(name): name for name in known}, {}
+    place = place.lstrip(".") or "top level"
+    for key, value in table.items():
+        name = names.get(letters(str(key)))
+        if name is None:
+            raise InputError(f"{place}: {unknown_name('key', key, names.values())}")
+        if name in found:
+            raise InputError(f"{place}: `{name}` is given twice.")
+        found[name] = value
+    return found
+
+
+def _settings(table: Any) -> Any:
+    if not isinstance(table, dict):
+        return table
+    settings = _with_keys(table, SETTINGS, "settings")
+    for name, value in settings.items():
+        if name.startswith("no_") and not isinstance(value, bool):
+            raise InputError(f"settings.{name}: give true or false, without quotes.")
+    return {name: value for name, value in settings.items() if value is not False}
+
+
+def schema() -> dict[str, Any]:
+    document = msgspec.json.schema(Workload)
+    document["$defs"]["Workload"]["properties"]["settings"]["propertyNames"] = {"enum": SETTINGS}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **document}

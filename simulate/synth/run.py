@@ -1,0 +1,77 @@
+"""Run a draft through the replay, and leave a trace that reads like a recording of it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ctxsim.simulate.claude.policy import Policy
+from ctxsim.simulate.claude.recorded import Recorded
+from ctxsim.simulate.columns import Flags, Floats, Ints
+from ctxsim.simulate.models import plain_id
+from ctxsim.simulate.pacing import DEFAULT_CONCURRENT, DEFAULT_STAGGER_MS
+from ctxsim.simulate.prices import PriceBook
+from ctxsim.simulate.replay import Replayed, Replayer
+from ctxsim.simulate.scenario import Assumptions, Pace, Scenario
+from ctxsim.simulate.timeline import retimed
+from ctxsim.simulate.trace import Cause, Trace
+from ctxsim.simulate.work import (
+    CLIENT_BYTES_PER_TOKEN,
+    PROSE_BYTES_PER_TOKEN,
+    SUMMARY_WRAPPER_BYTES,
+    Work,
+)
+
+
+class _NeverRun(Recorded):
+    """A draft's prompts pass every trigger, which says nothing about its settings."""
+
+    def _ran_past(self, default_window: int | None) -> Flags:
+        return np.zeros(len(self.work.rows), np.bool_)
+
+
+class DraftReplayer(Replayer):
+    """What a scenario leaves out takes the client's default, as no recording says otherwise."""
+
+    def __init__(self, draft: Trace, book: PriceBook, assumptions: Assumptions) -> None:
+        super().__init__(draft, book, assumptions)
+        self.recorded = _NeverRun(self.recorded.work, assumptions)
+
+    def policies(self, scenario: Scenario) -> list[Policy]:
+        return [
+            policy._replace(follows_recording=False, pace=_or_default(policy.pace))
+            for policy in super().policies(replace(scenario, is_whole=True))
+        ]
+
+
+def _or_default(pace: Pace) -> Pace:
+    stagger_ms = DEFAULT_STAGGER_MS if pace.stagger_ms is None else pace.stagger_ms
+    return Pace(stagger_ms, pace.max_concurrent or DEFAULT_CONCURRENT)
+
+
+def as_recording(replayed: Replayed) -> Trace:
+    """With its own times, and with what a client logs of a compaction, so that it lifts again."""
+    trace = retimed(replayed)
+    rows = replace(trace.requests, model=trace.requests.model.rename(plain_id))
+    trace = replace(trace, requests=rows).without_empty_conversations()
+    compactions = np.flatnonzero(rows.cause != Cause.NONE)
+    if not len(compactions):
+        return trace
+    draft = replayed.engine.work
+    work, before = Work(trace, draft.book), replayed.source_row[compactions]
+    unsent = draft.new_tokens[before] * work.bytes_per_token[compactions] / CLIENT_BYTES_PER_TOKEN
+    last_step = (work.previous_prompt + work.previous_output)[compactions]
+    summary = (rows.output_tokens + 0.5) * PROSE_BYTES_PER_TOKEN / work.tokenizer_factor
+
+    def placed(column: Ints, values: Ints | Floats) -> Ints:
+        column = column.copy()
+        column[compactions] = values
+        return column
+
+    wrapped = summary + np.minimum(summary, SUMMARY_WRAPPER_BYTES)
+    rows = replace(
+        trace.requests,
+        key=placed(rows.key, -draft.rows.key[before]),
+        tokens_before=placed(rows.tokens_before, last_step + np.ceil(unsent)),
+        summary_bytes=placed(rows.summary_bytes, np.rint(wrapped[compactions])),
+    )
+    return replace(trace, requests=rows)
