@@ -94,7 +94,13 @@ class EstimateOptions(TypedDict, total=False):
     billing: Annotated[str, Flag("KIND", "subscription, credits or api; sets the default TTL.")]
 
 
-class ReportOptions(FilterOptions, PriceOptions, EstimateOptions, total=False):
+class SourceOptions(TypedDict, total=False):
+    """History"""
+
+    no_store: Annotated[bool, Flag(None, "Neither read nor write the history store.")]
+
+
+class ReportOptions(FilterOptions, PriceOptions, EstimateOptions, SourceOptions, total=False):
     pass
 
 
@@ -102,7 +108,7 @@ class ReplayOptions(SettingOptions, ReportOptions, total=False):
     pass
 
 
-class ConfigOptions(FilterOptions, total=False):
+class ConfigOptions(FilterOptions, SourceOptions, total=False):
     """The client's own inputs, on top of its files and the environment."""
 
     project_dir: Annotated[FilePath, Flag("DIR", "Where the client starts. Default: here.")]
@@ -116,7 +122,7 @@ class ConfigOptions(FilterOptions, total=False):
     strict: Annotated[bool, Flag(None, "Exit 1 if there is a finding.")]
 
 
-GROUPS = (SettingOptions, FilterOptions, EstimateOptions, PriceOptions)
+GROUPS = (SettingOptions, FilterOptions, EstimateOptions, PriceOptions, SourceOptions)
 """The panels of `--help`, titled by their docstrings."""
 
 GROUPINGS = (

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ctxsim.analyze.results.explain import Explanation
     from ctxsim.analyze.results.replay import Replay
     from ctxsim.analyze.results.report import Report
+    from ctxsim.analyze.results.store import Forgotten, Stored
     from ctxsim.analyze.results.sweep import Sweep
     from ctxsim.analyze.results.validate import Validation
     from ctxsim.api.config import config
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from ctxsim.api.replay import replay
     from ctxsim.api.report import report
     from ctxsim.api.sql import sql
+    from ctxsim.api.store import forget, store
     from ctxsim.api.sweep import sweep
     from ctxsim.api.validate import validate
     from ctxsim.simulate.errors import InputError
@@ -30,9 +32,11 @@ if TYPE_CHECKING:
 __all__ = [
     "Configuration",
     "Explanation",
+    "Forgotten",
     "InputError",
     "Replay",
     "Report",
+    "Stored",
     "Sweep",
     "Trace",
     "Validation",
@@ -41,11 +45,13 @@ __all__ = [
     "demo_trace",
     "explain",
     "export",
+    "forget",
     "load",
     "prices",
     "replay",
     "report",
     "sql",
+    "store",
     "sweep",
     "validate",
 ]
@@ -53,14 +59,17 @@ __all__ = [
 # Any other public name is the function in the module of `ctxsim.api` that has its name.
 _HOMES = {
     "Configuration": "analyze.results.config:Configuration",
+    "Forgotten": "analyze.results.store:Forgotten",
     "Explanation": "analyze.results.explain:Explanation",
     "InputError": "simulate.errors:InputError",
     "Replay": "analyze.results.replay:Replay",
     "Report": "analyze.results.report:Report",
     "Sweep": "analyze.results.sweep:Sweep",
+    "Stored": "analyze.results.store:Stored",
     "Trace": "analyze.dataset:Dataset",
     "Validation": "analyze.results.validate:Validation",
     "demo_trace": "api.demo:demo_trace",
+    "forget": "api.store:forget",
 }
 
 

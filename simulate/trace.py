@@ -185,6 +185,10 @@ class Trace:
     problems: Problems = field(default_factory=lambda: Problems.build(0))
 
     @classmethod
+    def empty(cls) -> Self:
+        return cls(Requests.build(0), Conversations.build(0))
+
+    @classmethod
     def concat(cls, traces: Sequence[Self]) -> Self:
         """Traces that share no conversation, one after another."""
         requests, tool_results = [], []

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxsim.analyze.readers import default_folders, read_transcripts
+from ctxsim.analyze.readers import claude, read_transcripts
 from ctxsim.analyze.readers.claude.assembly import assemble
 from ctxsim.analyze.readers.claude.scan import Scan
 from ctxsim.analyze.readers.claude.scanner import scan_file
@@ -42,13 +42,15 @@ def problems(trace):
 
 def test_the_config_variable_replaces_the_usual_folders(tmp_path):
     folders = [tmp_path / name / "projects" for name in (".claude", ".config/claude", "a", "b")]
-    for folder in folders:
-        folder.mkdir(parents=True)
     home = {"HOME": str(tmp_path)}
-    assert default_folders(home) == folders[:2]
-    assert default_folders(home | {"CLAUDE_CONFIG_DIR": f"{tmp_path}/a, ~/b,~/no"}) == folders[2:]
-    with pytest.raises(InputError, match=re.escape(f"{tmp_path}/no/projects")):
-        default_folders(home | {"CLAUDE_CONFIG_DIR": "~/no"})
+    assert claude.default_folders(home) == folders[:2]
+    assert claude.default_folders(home | {"CLAUDE_CONFIG_DIR": f"{tmp_path}/a, ~/b"}) == folders[2:]
+
+
+def test_no_transcripts_of_ones_own_is_an_error_that_says_where_it_looked(cli, home):
+    done = cli("report")
+    assert done.code == 2
+    assert f"{home}/.claude/projects" in done.err
 
 
 @pytest.mark.parametrize("text", [None, "", '{"rows": 3}\n', "a,b\n1,2\n"])
@@ -91,7 +93,7 @@ def test_files_that_cannot_be_read_are_named_and_passed_over(tmp_path):
     trace = read(tmp_path)
     missing = (0, "could not be read: No such file or directory")
     assert (len(trace.requests), problems(trace)) == (1, [missing, (0, "is not a regular file")])
-    assert problems(assemble([scan_file(tmp_path / "vanished.jsonl").whole])) == [missing]
+    assert problems(claude.read([tmp_path / "vanished.jsonl"])) == [missing]
 
 
 @pytest.mark.parametrize("count", [-1, 1.5, "secret", 10**9 + 1, 10**30, True, [], float("nan")])

@@ -1,6 +1,7 @@
 """One reader per kind of log. Each gives a `Trace`."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, cast
@@ -37,28 +38,26 @@ class Reader(Protocol):
         """None if the files hold neither a record of this client nor a problem."""
 
 
-def default_folders(environ: Mapping[str, str]) -> list[Path]:
-    """The folders that hold the user's own transcripts."""
-    wanted = [folder for reader in _readers() for folder in reader.default_folders(environ)]
-    found = [folder for folder in wanted if folder.is_dir()]
-    if not found:
-        raise _nothing_in(wanted, "Give a PATH, or set CLAUDE_CONFIG_DIR.")
-    return found
-
-
 def read_transcripts(paths: Sequence[Path]) -> "Trace":
     """Every request logged in these files and folders, each once."""
+    files_of, unread = files_by_reader(paths)
+    return joined([reader.read(files) for reader, files in files_of if files], unread, paths)
+
+
+def joined(
+    found: "Sequence[Trace | None]", unread: "Sequence[Unread]", paths: Sequence[Path]
+) -> "Trace":
+    """What the readers found in these paths, if it is anything."""
     from ctxsim.analyze.readers.overlap import merged
 
-    files_of, unread = files_by_reader(paths)
-    traces = [trace for reader, files in files_of if (trace := reader.read(files)) is not None]
+    traces = [trace for trace in found if trace is not None]
     if unread:
         traces.append(_only_problems(unread))
     if not traces:
-        raise _nothing_in(paths, "Transcripts are *.jsonl files, usually in ~/.claude/projects.")
+        raise nothing_in(paths, "Transcripts are *.jsonl files, usually in ~/.claude/projects.")
     trace = merged(traces)
     if len(trace.problems) and not len(trace.requests):
-        raise _nothing_in(paths, _first_problem(trace))
+        raise nothing_in(paths, _first_problem(trace))
     return trace
 
 
@@ -69,19 +68,21 @@ def files_by_reader(
     from ctxsim.analyze.readers.files import find_files, require_paths
 
     require_paths(paths)
-    readers, named = _readers(), set(paths)
+    candidates, named = list(readers().values()), set(paths)
 
-    def reader_of(file: Path) -> Reader | None:
-        fallback = readers[-1] if file in named else None
-        return next((reader for reader in readers if reader.claims(file)), fallback)
+    @cache
+    def reader_of(name: str) -> Reader | None:
+        file = Path(name)
+        fallback = candidates[-1] if file in named else None
+        return next((reader for reader in candidates if reader.claims(file)), fallback)
 
-    companions = [path for reader in readers for path in reader.companions(paths)]
+    companions = [path for reader in candidates for path in reader.companions(paths)]
     files, unread = find_files([*paths, *companions], lambda file: reader_of(file) is not None)
-    return [(r, [file for file in files if reader_of(file) is r]) for r in readers], unread
+    return [(r, [Path(file) for file in files if reader_of(file) is r]) for r in candidates], unread
 
 
-def _readers() -> list[Reader]:
-    return [cast(Reader, import_module(f"{__name__}.{client}")) for client in _CLIENTS]
+def readers() -> dict[str, Reader]:
+    return {client: cast(Reader, import_module(f"{__name__}.{client}")) for client in _CLIENTS}
 
 
 def _only_problems(unread: "Sequence[Unread]") -> "Trace":
@@ -99,5 +100,5 @@ def _first_problem(trace: "Trace") -> str:
     return f"{problems.source.at(0)}{line}: {problems.cause.at(0)}{more}."
 
 
-def _nothing_in(places: Sequence[Path], advice: str) -> InputError:
+def nothing_in(places: Sequence[Path], advice: str) -> InputError:
     return NoTranscripts(f"No transcripts found in {', '.join(map(str, places))}. {advice}")

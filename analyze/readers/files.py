@@ -1,8 +1,9 @@
 """Finds log files under folders, whatever links, pipes and locked folders lie among them."""
+# ruff: noqa: PTH112, PTH116
 
 import os
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ class Unread(NamedTuple):
     cause: str
 
 
-def source_name(path: Path) -> str:
+def source_name(path: Path | str) -> str:
     """The path as text that can be printed and stored, even if its bytes are not UTF-8."""
     return os.fsencode(path).decode(errors="replace")
 
@@ -34,25 +35,28 @@ def require_paths(paths: Iterable[Path]) -> None:
 
 
 def find_files(
-    paths: Iterable[Path], is_wanted: Callable[[Path], bool]
-) -> tuple[list[Path], list[Unread]]:
-    """The wanted files at or under these paths, each once however many names it has."""
-    files: list[Path] = []
+    paths: Iterable[Path], is_wanted: Callable[[str], bool]
+) -> tuple[dict[str, os.stat_result], list[Unread]]:
+    """The wanted files at or under these paths, each once however many names it has.
+
+    Paths are text here, because pathlib would take longer than the system calls.
+    """
+    files: dict[str, os.stat_result] = {}
     unread: set[Unread] = set()
     seen: set[object] = set()
-    waiting = sorted(set(paths), reverse=True)
+    waiting = [os.fspath(path) for path in sorted(set(paths), reverse=True)]
     while waiting:
         path = waiting.pop()
         try:
-            status = path.stat()
-            identity = (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
+            status = os.stat(path)
+            identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
             if identity in seen:
                 continue
             seen.add(identity)
-            if stat.S_ISDIR(status.st_mode):
+            if stat.S_ISREG(status.st_mode):
+                files[path] = status
+            elif stat.S_ISDIR(status.st_mode):
                 waiting += _children(path, is_wanted)
-            elif stat.S_ISREG(status.st_mode):
-                files.append(path)
             else:
                 unread.add(Unread(source_name(path), "is not a regular file"))
         except OSError as error:
@@ -60,24 +64,26 @@ def find_files(
     return files, sorted(unread)
 
 
-def _children(folder: Path, is_wanted: Callable[[Path], bool]) -> list[Path]:
+def _children(folder: str, is_wanted: Callable[[str], bool]) -> list[str]:
+    """Last first."""
     with os.scandir(folder) as listing:
-        entries = sorted(listing, key=lambda entry: entry.name, reverse=True)
-    if _is_config_folder(folder, {entry.name for entry in entries}):
-        return [folder / "projects"]
-    children = ((folder / entry.name, entry) for entry in entries)
-    return [path for path, entry in children if _leads_down(path, entry) or is_wanted(path)]
+        entries = {entry.name: entry for entry in listing}
+    if _is_config_folder(folder, entries):
+        return [entries["projects"].path]
+    paths = [e.path for e in entries.values() if _leads_down(e) or is_wanted(e.path)]
+    return sorted(paths, reverse=True)
 
 
-def _is_config_folder(folder: Path, names: set[str]) -> bool:
+def _is_config_folder(folder: str, names: Container[str]) -> bool:
     """The rest of Claude Code's folder is plugins, prompt history and copies of users' files."""
-    return "projects" in names and (folder.name == ".claude" or "history.jsonl" in names)
+    return "projects" in names and (Path(folder).name == ".claude" or "history.jsonl" in names)
 
 
-def _leads_down(path: Path, entry: os.DirEntry[str]) -> bool:
+def _leads_down(entry: os.DirEntry[str]) -> bool:
     """A link back up would bring in the neighbours of the folder that was asked for."""
     if entry.name in _NEVER_ENTERED:
         return False
     if not entry.is_symlink():
         return entry.is_dir()
-    return os.path.isdir(path) and not path.parent.resolve().is_relative_to(path.resolve())  # noqa: PTH112
+    path = Path(entry.path)
+    return os.path.isdir(path) and not path.parent.resolve().is_relative_to(path.resolve())

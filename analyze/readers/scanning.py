@@ -33,7 +33,10 @@ class Scanner(Protocol):
     """A msgspec struct with no prompt or tool text. It is stored, so a new field has a default."""
 
     def scan_file(self, file: Path, earlier: Any = None) -> Scanned[Any]:
-        """`earlier` is given only if the file still begins with the bytes that it was made from."""
+        """`earlier` is given only if the file still begins with the bytes that it was made from.
+
+        It raises `OSError` if the file cannot be read, so that what was stored is kept.
+        """
 
     def sidecar(self, source: str) -> str | None:
         """Another file that `scan_file` reads with this one, whether or not it exists."""

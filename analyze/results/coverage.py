@@ -80,7 +80,13 @@ def _unknown_price_note(rows: Requests, is_unpriced: Flags) -> list[str]:
 
 def input_notes(study: Study) -> list[str]:
     """What the transcripts lack, and which prices apply."""
-    return [*_totals_notes(study), *_stub_note(study), *_problem_notes(study), _price_note(study)]
+    return [
+        *_totals_notes(study),
+        *_archive_note(study),
+        *_stub_note(study),
+        *_problem_notes(study),
+        _price_note(study),
+    ]
 
 
 def _totals_notes(study: Study) -> list[str]:
@@ -92,6 +98,17 @@ def _totals_notes(study: Study) -> list[str]:
         (partial, "conversation", "+ A lower bound: in {}, some usage was never logged."),
     )
     return [note.format(words.plural(count, noun)) for count, noun, note in notes if count]
+
+
+def _archive_note(study: Study) -> list[str]:
+    table = study.trace.conversations
+    if not table.is_archived.any():
+        return []
+    is_shown = np.zeros(len(table), np.bool_)
+    is_shown[study.trace.requests.conversation[study.is_shown]] = True
+    count = len(table.session[is_shown & table.is_archived].present())
+    sessions = words.plural(count, "session")
+    return [f"Includes {sessions} whose files are gone, from the history store."] * (count > 0)
 
 
 def _stub_note(study: Study) -> list[str]:

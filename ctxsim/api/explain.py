@@ -33,7 +33,9 @@ def explain(
     filters = FilterOptions.__annotations__.keys()
     if latest is None:
         latest = not source and not given.keys() & (filters - {"timezone"})
-    dataset = _latest_session(loaded(source).filtered(given)) if latest else loaded(source)
+    dataset = (
+        _latest_session(loaded(source, given).filtered(given)) if latest else loaded(source, given)
+    )
     study = Study(dataset, given, default_price_date(given)).replayable()
     has_settings = given.keys() & SettingOptions.__annotations__.keys()
     return Explanation(study, study.scenario(given) if has_settings else None, full)

@@ -34,7 +34,7 @@ def export(
     """Write a trace to the folder `out`, as parquet or csv. Filters choose whole conversations."""
     given = checked(options, FilterOptions)
     file_format = values.choice(format or "parquet", FORMATS)
-    dataset = loaded(trace).filtered(given)
+    dataset = loaded(trace, given).filtered(given)
     if not dataset.is_shown.any():
         raise InputError("No requests were found to export.")
     chosen = whole_conversations(dataset.trace, dataset.is_shown)

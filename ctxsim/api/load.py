@@ -1,26 +1,37 @@
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ctxsim.analyze.dataset import Dataset
 from ctxsim.analyze.options import FilePath, as_list
 from ctxsim.analyze.presets import workload_file
-from ctxsim.analyze.readers import default_folders, read_transcripts
+from ctxsim.analyze.readers import read_transcripts
 
 Source = Dataset | FilePath | Sequence[FilePath] | None
 """A loaded trace, or what `load` takes."""
 
 
-def load(*paths: FilePath) -> Dataset:
-    """Read transcripts, workloads or presets. With no path, your own transcripts."""
+def load(*paths: FilePath, no_store: bool = False) -> Dataset:
+    """Read transcripts, workloads or presets.
+
+    With no path, your own transcripts, and those in the history store unless `no_store` is set.
+    """
+    if not paths:
+        from ctxsim.analyze.store.own import read_own
+
+        return Dataset.of(read_own(os.environ, with_store=not no_store))
     given = tuple(Path(path).expanduser() for path in paths)
     logs = [path for path in given if not workload_file(path)]
     if len(logs) < len(given):
         from ctxsim.analyze.synthesis import with_workloads
 
         return with_workloads([load(*logs).trace] if logs else [], given)
-    return Dataset.of(read_transcripts(given or default_folders(os.environ)), given)
+    return Dataset.of(read_transcripts(given), given)
 
 
-def loaded(source: Source) -> Dataset:
-    return source if isinstance(source, Dataset) else load(*as_list(source))
+def loaded(source: Source, options: Mapping[str, Any] | None = None) -> Dataset:
+    """`options` are the command's, of which `SourceOptions` count here."""
+    if isinstance(source, Dataset):
+        return source
+    return load(*as_list(source), no_store=bool(options and options.get("no_store")))

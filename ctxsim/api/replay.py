@@ -11,5 +11,5 @@ def replay(
 ) -> Replay:
     """What would these settings have changed? A setting that is not given stays as recorded."""
     given = checked(options, ReplayOptions)
-    study = Study(loaded(trace), given, default_price_date(given)).replayable()
+    study = Study(loaded(trace, given), given, default_price_date(given)).replayable()
     return Replay(study, study.scenario(given), by)

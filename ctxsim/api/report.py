@@ -11,4 +11,4 @@ def report(
 ) -> Report:
     """What happened, and what did it cost? `by` groups the rows; by default, per conversation."""
     given = checked(options, ReportOptions)
-    return Report(Study(loaded(trace), given), by)
+    return Report(Study(loaded(trace, given), given), by)

@@ -11,5 +11,5 @@ from ctxsim.api.load import Source, loaded
 def sql(query: str, trace: Source = None, **options: Unpack[ReportOptions]) -> Query:
     """Run DuckDB SQL over requests, summary_calls, conversations, compactions and problems."""
     given = checked(options, ReportOptions)
-    study = Study(loaded(trace), given)
+    study = Study(loaded(trace, given), given)
     return Query(study, run_query(query, Frames(study.recorded), study.zone))

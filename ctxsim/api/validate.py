@@ -12,4 +12,4 @@ def validate(trace: Source = None, **options: Unpack[ReportOptions]) -> Validati
     It predicts what they recorded without looking at the answer, and gives the errors.
     """
     given = checked(options, ReportOptions)
-    return Validation(Study(loaded(trace), given).replayable())
+    return Validation(Study(loaded(trace, given), given).replayable())

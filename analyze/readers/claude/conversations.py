@@ -86,14 +86,14 @@ def _continuations(
     thread = sightings.calls["thread"][copies.seen]
     start = copies.original[placed.call[first]]
     follows_a_copy = ~opens_run(thread)[start]
-    place_of_call = np.zeros(len(copies.original), np.int64)
+    place_of_call = np.full(len(copies.original), -1)
     place_of_call[placed.call] = np.arange(len(placed.call))
     copied = place_of_call[copies.call[start - 1]]
     is_turn = placed.rows["role"] == TURN
     turn = np.maximum.accumulate(np.where(is_turn, np.arange(len(is_turn)), 0))[copied]
     original = placed.conversation[turn]
     is_known = follows_a_copy & is_turn[turn] & (original == placed.conversation[copied])
-    is_known &= original != placed.conversation[first]
+    is_known &= (copied >= 0) & (original != placed.conversation[first])
     return np.where(is_known, placed.rows["key"][turn], 0), follows_a_copy
 
 

@@ -26,22 +26,26 @@ _NEWLINE = ord("\n")
 def scan_file(file: Path, earlier: Scan | None = None) -> Scanned[Scan]:
     """Reads a file, or what it has gained since the `settled` scan given, which is used up."""
     scan = earlier or _new_scan(source_name(file))
-    tail, causes = b"", []
-    try:
-        with file.open("rb", buffering=_BUFFER_BYTES) as lines:
-            lines.seek(scan.offset)
-            tail = _read_lines(scan, lines)
-    except OSError as error:
-        causes.append(why_unread(error))
-    if scan.agent and not _read_meta(file, scan):
-        causes.append("its meta.json could not be read")
-    if not tail and not causes:
+    with file.open("rb", buffering=_BUFFER_BYTES) as lines:
+        lines.seek(scan.offset)
+        tail = _read_lines(scan, lines)
+    lacks_meta = bool(scan.agent) and not _read_meta(file, scan)
+    if not tail and not lacks_meta:
         return Scanned(scan, scan)
     whole = deepcopy(scan)
     _read_lines(whole, [tail + b"\n"])
-    for cause in causes:
-        whole.add_problem(0, cause)
+    if lacks_meta:
+        whole.add_problem(0, "its meta.json could not be read")
     return Scanned(whole, scan)
+
+
+def scan_or_problem(file: Path) -> Scanned[Scan]:
+    try:
+        return scan_file(file)
+    except OSError as error:
+        scan = _new_scan(source_name(file))
+        scan.add_problem(0, why_unread(error))
+        return Scanned(scan)
 
 
 def _new_scan(source: str) -> Scan:

@@ -1,0 +1,1 @@
+"""The history store: what was read from the user's own logs, kept after they are deleted."""

@@ -1,0 +1,81 @@
+"""All that the store holds, whichever folder it came from, and taking sessions out of it."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ctxsim.analyze.readers import readers
+from ctxsim.analyze.readers.scanning import Scanner, key_of
+from ctxsim.analyze.readers.splice import spliced
+from ctxsim.analyze.selection import select
+from ctxsim.analyze.store import shelves
+from ctxsim.analyze.store.disk import Disk
+from ctxsim.analyze.store.entries import Entry
+from ctxsim.analyze.store.history import with_archived
+from ctxsim.simulate.columns import Flags
+from ctxsim.simulate.errors import InputError
+from ctxsim.simulate.trace import Trace
+
+Entries = dict[str, Entry]
+
+
+def all_entries(disk: Disk) -> Entries:
+    names = [name for c in _scanners() for shelf in disk.folders(c) for name in disk.seals(shelf)]
+    return {name: entry for name in names if (entry := disk.read(name, Entry)[0])}
+
+
+def assembled(entries: Entries) -> Trace:
+    traces = [Trace.empty()]
+    for client, scanner in _scanners().items():
+        if own := [entry for name, entry in entries.items() if name.startswith(f"{client}/")]:
+            traces.append(scanner.assemble(entry.scan(scanner) for entry in own))
+    gone = {entry.source for entry in entries.values() if not os.path.isfile(entry.source)}  # noqa: PTH113
+    return with_archived(spliced(traces), gone)
+
+
+def chosen_sessions(trace: Trace, filters: Mapping[str, Any]) -> tuple[Flags, Flags]:
+    """The rows of the sessions that pass the filters whole, and of those that pass in part.
+
+    A session belongs to a project if any of its conversations does.
+    """
+    session = trace.conversations.session.codes[trace.requests.conversation]
+    everything = np.ones(len(session), np.bool_)
+    period = {name: value for name, value in filters.items() if name not in ("project", "session")}
+    is_touched = np.isin(session, session[select(trace, filters, everything)])
+    is_cut = np.isin(session, session[~select(trace, period, everything)])
+    return is_touched & ~is_cut, is_touched & is_cut
+
+
+def entries_of(entries: Entries, trace: Trace, is_chosen: Flags) -> list[str]:
+    """Those that name a chosen session, unless a session that stays has calls in them."""
+    sessions = trace.conversations.session[trace.requests.conversation]
+    chosen, others = ({*map(key_of, sessions[rows].present())} for rows in (is_chosen, ~is_chosen))
+    holds_chosen, needed = (
+        {*trace.requests.source[rows].present()} for rows in (is_chosen, ~is_chosen)
+    )
+
+    def may_go(entry: Entry) -> bool:
+        links = entry.link_set()
+        is_copy = bool(links & chosen) and not links & others
+        return entry.source not in needed and (entry.source in holds_chosen or is_copy)
+
+    return [name for name, entry in entries.items() if may_go(entry)]
+
+
+def remove(disk: Disk, names: list[str]) -> None:
+    """The snapshots go first, since they hold the same data."""
+    caches = [folder for client in _scanners() for folder in disk.folders(shelves.cache_of(client))]
+    for name in [*(name for folder in caches for name in disk.seals(folder)), *names]:
+        disk.remove(name)
+    if failures := [trouble.text for trouble in disk.troubles if not trouble.is_damage]:
+        raise InputError(f"Not all was forgotten. {failures[0]}")
+
+
+def size_bytes(disk: Disk) -> int:
+    return sum(file.stat().st_size for file in disk.home.glob("history-*/**/*") if file.is_file())
+
+
+def _scanners() -> dict[str, Scanner]:
+    return {client: reader for client, reader in readers().items() if isinstance(reader, Scanner)}

@@ -1,0 +1,161 @@
+"""The store's files: private, checksummed, and replaced whole, so that they need no lock."""
+
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import msgspec
+from xxhash import xxh3_64_digest
+
+from ctxsim.simulate.errors import InputError
+
+T = TypeVar("T")
+
+FORMAT = 1
+_CHECKSUM_BYTES = 8
+_ABANDONED_AFTER_S = 3_600
+
+
+class Trouble(NamedTuple):
+    """Something to tell the user, which does not stop the run."""
+
+    is_damage: bool
+    text: str
+
+
+def location(environ: Mapping[str, str]) -> Path:
+    if moved := environ.get("CTXSIM_HOME"):
+        return Path(moved).expanduser().absolute()
+    from platformdirs import user_data_path
+
+    return user_data_path("ctxsim", appauthor=False)
+
+
+class Disk:
+    """Names are relative to `folder`, with forward slashes."""
+
+    def __init__(self, home: Path) -> None:
+        self.home, self.folder = home, os.fspath(home / f"history-{FORMAT}")
+        self.troubles: list[Trouble] = []
+
+    def refuse_newer(self) -> None:
+        for entry in self._listing(self.home):
+            version = entry.name.removeprefix("history-")
+            if version != entry.name and version.isdecimal() and int(version) > FORMAT:
+                raise InputError(
+                    f"The history store in {self.home} has format {version}, and this ctxsim "
+                    f"reads format {FORMAT}. Upgrade ctxsim, or use --no-store."
+                )
+
+    def folders(self, name: str) -> list[str]:
+        return sorted(f"{name}/{e.name}" for e in self._listing(self._path(name)) if e.is_dir())
+
+    def seals(self, name: str) -> dict[str, int]:
+        """The files in a folder, each with a number that changes when it does."""
+        seals = {}
+        for entry in self._listing(self._path(name)):
+            try:
+                status = os.stat(entry)  # noqa: PTH116  (on Windows the entry's own has no inode)
+                if not entry.name.endswith(".tmp"):
+                    seals[f"{name}/{entry.name}"] = _seal(status)
+                elif time.time() - status.st_mtime > _ABANDONED_AFTER_S:
+                    Path(entry).unlink()
+            except OSError:
+                continue
+        return seals
+
+    def read(self, name: str, kind: type[T]) -> tuple[T | None, int]:
+        """The value and its seal. A file that is not there, or was set aside, has seal 0."""
+        try:
+            with self._path(name).open("rb", buffering=0) as file:
+                seal, content = _seal(os.fstat(file.fileno())), memoryview(file.read())
+        except (FileNotFoundError, NotADirectoryError):
+            return None, 0
+        except OSError as error:
+            self._fail(error)
+            return None, -1
+        checksum, body = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+        if checksum == xxh3_64_digest(body):
+            with suppress(msgspec.DecodeError):
+                return msgspec.msgpack.decode(body, type=kind), seal
+        self._set_aside(name)
+        return None, 0
+
+    def write(self, name: str, value: object, *, over: int) -> int:
+        """Only if the file still has the seal `over`, so that neither a later run's work nor a
+        file that could not be read is lost. Gives the new seal, or 0 if nothing was written.
+        """
+        path, body = self._path(name), msgspec.msgpack.encode(value)
+        draft = Path(f"{path}.{os.urandom(6).hex()}.tmp")
+        try:
+            _make_folder(path.parent)
+            with open(draft, "xb", opener=_open_privately) as file:
+                file.writelines([xxh3_64_digest(body), body])
+            seal = _seal(draft.stat())
+            if (_seal(path.stat()) if path.exists() else 0) == over:
+                draft.replace(path)
+                return seal
+        except OSError as error:
+            self._fail(error)
+        with suppress(OSError):
+            draft.unlink()
+        return 0
+
+    def remove(self, name: str) -> None:
+        try:
+            self._path(name).unlink(missing_ok=True)
+        except OSError as error:
+            self._fail(error)
+
+    def warnings(self) -> list[str]:
+        """One line for each damaged file, and one for all that failed."""
+        failures = [trouble.text for trouble in self.troubles if not trouble.is_damage]
+        return [*sorted({t.text for t in self.troubles if t.is_damage}), *failures[:1]]
+
+    def _path(self, name: str) -> Path:
+        return Path(self.folder, name)
+
+    def _listing(self, folder: Path) -> list[os.DirEntry[str]]:
+        try:
+            return list(os.scandir(folder))
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            self._fail(error)
+            return []
+
+    def _set_aside(self, name: str) -> None:
+        path = self._path(name)
+        aside = self.home / "damaged" / f"{time.time_ns()}-{path.name}"
+        try:
+            _make_folder(aside.parent)
+            path.rename(aside)
+        except FileNotFoundError:
+            return  # another run has just done it
+        except OSError as error:
+            outcome = f"could not be set aside: {error.strerror}"
+        else:
+            outcome = f"was set aside as {aside}"
+        self.troubles.append(Trouble(True, f"The store's file {path} is damaged, and {outcome}."))
+
+    def _fail(self, error: OSError) -> None:
+        text = f"The history store in {self.home} could not be used in full: {error.strerror}."
+        self.troubles.append(Trouble(False, text))
+
+
+def _seal(status: os.stat_result) -> int:
+    return hash((status.st_size, status.st_mtime_ns, status.st_ino))
+
+
+def _make_folder(folder: Path) -> None:
+    """`parents=True` would leave the parents open to others."""
+    if not folder.is_dir() and folder != folder.parent:
+        _make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def _open_privately(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

@@ -1,0 +1,134 @@
+"""What the store keeps of one log file, and how that is brought up to date. No numpy here."""
+
+import os
+import struct
+import time
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import msgspec
+from xxhash import xxh3_64, xxh3_64_intdigest
+
+from ctxsim.analyze.readers.files import source_name, why_unread
+from ctxsim.analyze.readers.scanning import Scanner
+from ctxsim.analyze.store.disk import Disk, Trouble
+
+UNSETTLED = 0
+"""The stamp of a file that may change again without its stamp changing."""
+
+_CHUNK_BYTES = 1 << 18
+_HEAD_BYTES = 4096
+_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000  # of file systems' clocks
+
+
+class Entry(msgspec.Struct, gc=False, kw_only=True):
+    """Stored, so a new field has a default."""
+
+    source: str
+    folder: bytes  # the client's folder that it was found under
+    revision: int  # of the code that read it
+    stamp: int
+    inode: int
+    size_bytes: int
+    digest: int  # of those bytes
+    head: int  # a digest of the first line, which is also one of the links
+    links: bytes  # little-endian 64-bit keys
+    whole: bytes  # the reader's scan, as MessagePack
+    settled: bytes | None  # the scan to go on from, if any; empty if that is `whole`
+
+    def scan(self, scanner: Scanner) -> Any:
+        return msgspec.msgpack.decode(self.whole, type=scanner.Scan)
+
+    def link_set(self) -> set[int]:
+        return {link for (link,) in struct.iter_unpack("<q", self.links)}
+
+
+class Job(NamedTuple):
+    reader: str  # its module
+    revision: int
+    home: str
+    name: str  # of the entry
+    file: str
+    folder: str
+
+
+class Held(NamedTuple):
+    """An entry in memory."""
+
+    entry: Entry
+    seal: int  # 0 if it is not on disk like this
+    is_new: bool = False
+
+
+class Refreshed(NamedTuple):
+    held: Held | None
+    troubles: list[Trouble]
+    why_unread: str = ""
+
+
+def refresh(job: Job) -> Refreshed:
+    """A file that cannot be read keeps what was stored."""
+    disk, scanner = Disk(Path(job.home)), cast(Scanner, import_module(job.reader))
+    old, seal = disk.read(job.name, Entry)
+    try:
+        entry = _read(scanner, job, old)
+    except OSError as error:
+        return Refreshed(Held(old, 0) if old else None, disk.troubles, why_unread(error))
+    return Refreshed(Held(entry, disk.write(job.name, entry, over=seal), not old), disk.troubles)
+
+
+def stamp_of(status: os.stat_result, sidecar: str | None) -> int:
+    """Changes whenever the file does: no program can set a file's ctime."""
+    tick_ns = _TICK_NS if status.st_mtime_ns % 10**9 else _COARSE_TICK_NS
+    if abs(time.time_ns() - status.st_ctime_ns) < tick_ns:
+        return UNSETTLED
+    beside = 1
+    if sidecar is not None and os.access(sidecar, os.F_OK):
+        beside = stamp_of(os.stat(sidecar), None)  # noqa: PTH116
+    return beside and hash((*_version(status), beside))
+
+
+def digests(file: Path, *ends: int) -> list[int]:
+    """Of the file's bytes up to each of these ascending offsets."""
+    running, found = xxh3_64(), []
+    with file.open("rb", buffering=0) as content:
+        for end in ends:
+            while chunk := content.read(min(_CHUNK_BYTES, end - content.tell())):
+                running.update(chunk)
+            found.append(running.intdigest())
+    return found
+
+
+def _read(scanner: Scanner, job: Job, old: Entry | None) -> Entry:
+    file = Path(job.file)
+    status = file.stat()
+    stamp = stamp_of(status, scanner.sidecar(job.file))
+    known_bytes = min(old.size_bytes, status.st_size) if old else 0
+    known, digest = digests(file, known_bytes, status.st_size)
+    earlier: Any = None
+    if old and old.settled is not None and (old.revision, old.digest) == (job.revision, known):
+        earlier = msgspec.msgpack.decode(old.settled or old.whole, type=scanner.Scan)
+    whole, settled = scanner.scan_file(file, earlier)
+    with file.open("rb") as lines:
+        head = xxh3_64_intdigest(lines.readline(_HEAD_BYTES)) >> 1
+    if _version(file.stat()) != _version(status):
+        settled, stamp = None, UNSETTLED  # the digest may not be of the bytes that were scanned
+    links = [head, *scanner.links(whole)]
+    return Entry(
+        source=source_name(file),
+        folder=os.fsencode(job.folder),
+        revision=job.revision,
+        stamp=stamp,
+        inode=status.st_ino % 2**63,
+        size_bytes=status.st_size,
+        digest=digest,
+        head=head,
+        links=struct.pack(f"<{len(links)}q", *links),
+        whole=msgspec.msgpack.encode(whole),
+        settled=b"" if settled is whole else settled and msgspec.msgpack.encode(settled),
+    )
+
+
+def _version(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
