@@ -1,6 +1,6 @@
 import os
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from ctxsim.analyze import claude_audit
 from ctxsim.analyze.dataset import Dataset
@@ -10,7 +10,7 @@ from ctxsim.analyze.results.config import Configuration
 from ctxsim.analyze.study import Study
 from ctxsim.api.load import Source, loaded
 from ctxsim.simulate.errors import InputError
-from ctxsim.simulate.trace import Conversations, Requests, Trace
+from ctxsim.simulate.trace import Trace
 
 _AUDITS = (claude_audit.audit,)
 
@@ -21,15 +21,15 @@ def config(trace: Source = None, **options: Unpack[ConfigOptions]) -> Configurat
     project_dir = Path(given.get("project_dir", ".")).expanduser().resolve()
     if not project_dir.is_dir():
         raise InputError(f"--project-dir: {project_dir} is not a folder.")
-    study = Study(_loaded_or_empty(trace), given).replayable()
+    study = Study(_loaded_or_empty(trace, given), given).replayable()
     audits = [audit(given, study, project_dir, os.environ) for audit in _AUDITS]
     return Configuration(audits, given.get("strict", False))
 
 
-def _loaded_or_empty(source: Source) -> Dataset:
+def _loaded_or_empty(source: Source, given: dict[str, Any]) -> Dataset:
     try:
-        return loaded(source)
+        return loaded(source, given)
     except NoTranscripts:
         if source:
             raise
-        return Dataset.of(Trace(Requests.build(0), Conversations.build(0)))
+        return Dataset.of(Trace.empty())
