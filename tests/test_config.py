@@ -220,3 +220,11 @@ def test_a_haiku_agent_known_only_from_transcripts(config, home, recordings):
     shutil.copytree(recordings / "doc-reader/default/projects", home / ".claude/projects")
     assert f"Set modelSettings.{HAIKU}.{KEY} from 100000 to 133000" in config().text
     assert codes(config("--json", user={"modelSettings": {HAIKU: {KEY: 133000}}})) == []
+
+
+def test_findings_show_in_a_notebook_as_text(config):
+    config(user={"promptCacheTtl": "<b>"})
+    result = ctxsim.config()
+    assert "but must be exactly 5m or 1h" in " ".join(repr(result).split())
+    for html in (result._repr_html_(), result.to_html()):
+        assert "&lt;b&gt;" in html

@@ -43,8 +43,8 @@ class Page:
     def cut_to(self, most_rows: int, rest: str) -> Self:
         """With no table longer than that. `rest` is where to find all the rows."""
 
-        def cut(block: Grid | Snippet) -> Grid | Snippet:
-            if isinstance(block, Snippet) or len(block.rows) <= most_rows:
+        def cut(block: Grid | Snippet | Bullets) -> Grid | Snippet | Bullets:
+            if not isinstance(block, Grid) or len(block.rows) <= most_rows:
                 return block
             title = f"The first {most_rows:,} of {len(block.rows):,} rows; {rest} has all"
             title = f"{block.title}. {title}" if block.title else title

@@ -31,13 +31,17 @@ class Explanation(Result):
     """`timeline`, `misses` and `tool_results` are polars frames; `totals` is a dict."""
 
     def __init__(self, study: Study, scenario: Scenario | None = None, full: bool = False) -> None:
-        self.study, self.is_full = study, full
+        self.study, self._shows_every_row = study, full
         self.recorded = Diagnosis(study.recorded)
         self.replay = Replay(study, scenario) if scenario else None
         self.replayed = Diagnosis(self.replay.run) if self.replay else None
         self.totals = study.recorded.totals
         self.conversations = np.unique(study.trace.requests.conversation[study.is_shown])
         self.sessions = study.trace.conversations.session[self.conversations].present()
+
+    @property
+    def is_full(self) -> bool:
+        return self._shows_every_row
 
     @property
     def timeline(self) -> "pl.DataFrame":
