@@ -28,6 +28,7 @@ class Frames:
         return frame(
             **self._who(rows.conversation),
             kind=_names(Kind, rows.kind),
+            cause=_names(Cause, rows.cause),
             started=times(rows.start_ms),
             model=rows.model.rename(canonical_id),
             prompt_tokens=np.ma.masked_array(rows.prompt_tokens, rows.is_total),

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _CLIENTS = (
     "exports",
+    "tables",
     "claude",
 )
 """Modules of this package. The first to claim a file reads it; the last gets any other PATH."""
@@ -69,12 +70,13 @@ def files_by_reader(
 
     require_paths(paths)
     candidates, named = list(readers().values()), set(paths)
+    in_folders = [reader for reader in candidates if not getattr(reader, "IS_NAMED_ONLY", False)]
 
     @cache
     def reader_of(name: str) -> Reader | None:
         file = Path(name)
-        fallback = candidates[-1] if file in named else None
-        return next((reader for reader in candidates if reader.claims(file)), fallback)
+        asked, fallback = (candidates, candidates[-1]) if file in named else (in_folders, None)
+        return next((reader for reader in asked if reader.claims(file)), fallback)
 
     companions = [path for reader in candidates for path in reader.companions(paths)]
     files, unread = find_files([*paths, *companions], lambda file: reader_of(file) is not None)
