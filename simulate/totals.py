@@ -1,6 +1,6 @@
 """Add a priced trace up. Recorded, synthetic and replayed runs all go through here."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -109,6 +109,26 @@ def combined(columns: TotalColumns) -> dict[str, Any]:
         return (values.max(-1, initial=0) if name in _LARGEST else values.sum(-1)).tolist()
 
     return {name: of_all(name, values) for name, values in columns.items()}
+
+
+def regrouped(parts: Sequence[TotalColumns], group: Ints, count: int) -> TotalColumns:
+    """The totals of new groups. `group` names one for each row of each part."""
+
+    def of_groups(name: str) -> NDArray[Any]:
+        values = np.concatenate([np.asarray(part[name]) for part in parts])
+        masks = np.concatenate([np.ma.getmaskarray(part[name]) for part in parts])
+        whole = _like(values, (group_max if name in _LARGEST else group_sum)(group, values, count))
+        is_hidden = group_sum(group, masks, count) > 0
+        return np.ma.masked_array(whole, is_hidden) if is_hidden.any() else whole
+
+    return {name: of_groups(name) for name in parts[0]}
+
+
+def added(parts: Sequence[Totals]) -> dict[str, Any]:
+    def of_all(name: str, values: list[Any]) -> Any:
+        return None if None in values else max(values) if name in _LARGEST else sum(values)
+
+    return {name: of_all(name, [part[name] for part in parts]) for name in parts[0]}
 
 
 def difference(before: Totals, after: Totals) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ctxsim.analyze.output import words
+from ctxsim.analyze.output.notes import counted
 from ctxsim.analyze.output.records import records
 from ctxsim.analyze.study import Run, Study
 from ctxsim.simulate.columns import Flags
@@ -56,15 +57,16 @@ def unpriced_note(run: Run) -> list[str]:
 def _unknown_tier_note(rows: Requests, is_unpriced: Flags) -> list[str]:
     if not is_unpriced.any():
         return []
-    return [
-        f"+ Leaves out {_requests(rows, is_unpriced)} logged only as a total "
+    note = (
+        "+ Leaves out {} logged only as a total "
         f"({words.listed(rows.model[is_unpriced].present())}): it does not show which of them "
         "paid the long-context rate."
-    ]
+    )
+    return [counted(note, _requests(rows, is_unpriced), "request")]
 
 
-def _requests(rows: Requests, is_counted: Flags) -> str:
-    return words.plural(int(rows.request_count[is_counted].clip(min=1).sum()), "request")
+def _requests(rows: Requests, is_counted: Flags) -> int:
+    return int(rows.request_count[is_counted].clip(min=1).sum())
 
 
 def _unknown_price_note(rows: Requests, is_unpriced: Flags) -> list[str]:
@@ -72,10 +74,11 @@ def _unknown_price_note(rows: Requests, is_unpriced: Flags) -> list[str]:
         return []
     names = {name or "no model named" for name in rows.model[is_unpriced & ~rows.is_fast].present()}
     names |= {f"{name} in fast mode" for name in rows.model[is_unpriced & rows.is_fast].present()}
-    return [
-        f"+ Leaves out {_requests(rows, is_unpriced)} with no known price "
+    note = (
+        "+ Leaves out {} with no known price "
         f"({words.listed(sorted(names))}). Add one with --prices FILE."
-    ]
+    )
+    return [counted(note, _requests(rows, is_unpriced), "request")]
 
 
 def input_notes(study: Study) -> list[str]:
@@ -97,7 +100,7 @@ def _totals_notes(study: Study) -> list[str]:
         (summed, "request", "The log has only totals for {}, so prompt sizes are unknown."),
         (partial, "conversation", "+ A lower bound: in {}, some usage was never logged."),
     )
-    return [note.format(words.plural(count, noun)) for count, noun, note in notes if count]
+    return [counted(note, count, noun) for count, noun, note in notes if count]
 
 
 def _archive_note(study: Study) -> list[str]:
@@ -115,9 +118,7 @@ def _stub_note(study: Study) -> list[str]:
     stubs = study.recorded.totals["stub_output_requests"]
     if not stubs:
         return []
-    return [
-        f"Output is a lower bound: {words.plural(stubs, 'request')} never logged a final count."
-    ]
+    return [counted("Output is a lower bound: {} never logged a final count.", stubs, "request")]
 
 
 def _problem_notes(study: Study) -> list[str]:

@@ -11,6 +11,7 @@ from ctxsim.analyze.output.records import Columns, records
 from ctxsim.analyze.results import coverage, replay_notes, tables
 from ctxsim.analyze.results.result import Result
 from ctxsim.analyze.study import Study
+from ctxsim.simulate.columns import Ints
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.totals import (
     TotalColumns,
@@ -52,9 +53,9 @@ class Replay(Result):
     @cached_property
     def verdict(self) -> str:
         """One of stopped, unfit, unpriced, cheaper, dearer and same."""
-        if self._cut_short("stopped_agents"):
+        if self._cut_short["stopped_agents"]:
             return "stopped"
-        if self._cut_short("unfit_conversations"):
+        if self._cut_short["unfit_conversations"]:
             return "unfit"
         if is_unpriced(self.recorded, self.simulated):
             return "unpriced"
@@ -82,40 +83,62 @@ class Replay(Result):
     def cost_range_usd(self) -> tuple[float, float]:
         return cost_range_usd(self.simulated, *self.other_estimates)
 
-    def _cut_short(self, name: str) -> int:
-        """How many conversations end early this way, and did not in the recording."""
-        ending = replay_notes.ENDINGS[name]
-        is_new = (self.run.trace.conversations.ending == ending) & (
-            self.study.trace.conversations.ending != ending
-        )
-        conversation = self.study.trace.requests.conversation[self.study.is_shown]
-        return len(np.unique(conversation[is_new[conversation]]))
+    # What follows from single rows is in cached properties, which `streaming` adds up by batch.
 
     @cached_property
-    def _sides(self) -> tuple[Columns, dict[str, Columns]]:
-        groups = self.groups
-        before, after = (
-            r.columns(groups.of_row, groups.count) for r in (self.study.recorded, self.run)
-        )
-        delta: TotalColumns = difference(before, after)
+    def _cut_short(self) -> dict[str, int]:
+        """How many conversations end early each way, and did not in the recording."""
+        shown = np.unique(self.study.trace.requests.conversation[self.study.is_shown])
+        before, after = (t.conversations.ending[shown] for t in (self.study.trace, self.run.trace))
+        return {
+            name: int(((after == ending) & (before != ending)).sum())
+            for name, ending in replay_notes.ENDINGS.items()
+        }
+
+    @cached_property
+    def _group_totals(self) -> list[TotalColumns]:
+        runs = (self.study.recorded, self.run)
+        return [run.columns(self.groups.of_row, self.groups.count) for run in runs]
+
+    @cached_property
+    def _in_force(self) -> list[dict[str, Any]]:
+        return replay_notes.in_force(self.run)
+
+    @cached_property
+    def _estimates(self) -> dict[str, Any]:
+        return replay_notes.estimate_figures(self.run)
+
+    @cached_property
+    def _notes(self) -> list[str]:
+        return [
+            *replay_notes.estimate_notes(self.run, self.moves_compactions, self.other_estimates),
+            *replay_notes.setting_notes(self.run, self.scenario),
+            *(coverage.unpriced_note(self.run) or coverage.unpriced_note(self.study.recorded)),
+        ]
+
+    @cached_property
+    def _input_notes(self) -> list[str]:
+        return coverage.input_notes(self.study)
+
+    @cached_property
+    def _order(self) -> Ints:
+        delta = difference(*self._group_totals)
         weight = np.abs(delta["total_cost_usd"]) + 1e9 * np.maximum(ended_early(delta), 0)
-        order = tables.in_order(groups, weight)
-        keys = {name: [column[i] for i in order.tolist()] for name, column in groups.keys.items()}
-        return keys, {
-            side: {name: column[order].tolist() for name, column in totals.items()}
-            for side, totals in zip(SIDES, (before, after, delta), strict=True)
+        return tables.in_order(self.groups, weight)
+
+    def _sides(self, most: int | None = None) -> tuple[Columns, dict[str, Columns]]:
+        rows, sides = self._order[:most], (*self._group_totals, difference(*self._group_totals))
+        return tables.listed(self.groups.keys, rows), {
+            side: tables.listed(totals, rows) for side, totals in zip(SIDES, sides, strict=True)
         }
 
     def _rows(self, most: int | None = None) -> list[dict[str, Any]]:
-        def first(columns: Columns) -> list[dict[str, Any]]:
-            return records({name: column[:most] for name, column in columns.items()})
-
-        keys, sides = self._sides
-        nested = records({side: first(columns) for side, columns in sides.items()})
-        return [key | totals for key, totals in zip(first(keys), nested, strict=True)]
+        keys, sides = self._sides(most)
+        nested = records({side: records(columns) for side, columns in sides.items()})
+        return [key | totals for key, totals in zip(records(keys), nested, strict=True)]
 
     def columns(self) -> Columns:
-        keys, sides = self._sides
+        keys, sides = self._sides()
         flat = {f"{side}_{name}": sides[side][name] for name in sides["delta"] for side in SIDES}
         return {**keys, **flat}
 
@@ -129,8 +152,8 @@ class Replay(Result):
             "delta": self.delta,
             "range": {"low_usd": low_usd, "high_usd": high_usd},
             "left_out_conversations": self.study.left_out,
-            "in_force": replay_notes.in_force(self.run),
-            "estimates": replay_notes.estimate_figures(self.run),
+            "in_force": self._in_force,
+            "estimates": self._estimates,
             "by": self.groups.by,
             "rows": self._rows(),
             "problems": coverage.problem_records(self.study),
@@ -151,26 +174,20 @@ class Replay(Result):
 
     def page(self) -> Page:
         if not self.groups.count:
-            return Page("No requests were found to replay.", notes=coverage.input_notes(self.study))
+            return Page("No requests were found to replay.", notes=self._input_notes)
         blocks = [self._measures(), *self._by_group()]
-        notes = [
-            *replay_notes.estimate_notes(self.run, self.moves_compactions, self.other_estimates),
-            *replay_notes.setting_notes(self.run, self.scenario),
-            *(coverage.unpriced_note(self.run) or coverage.unpriced_note(self.study.recorded)),
-            *coverage.input_notes(self.study),
-        ]
-        return Page(self._answer(), blocks, notes)
+        return Page(self._answer(), blocks, [*self._notes, *self._input_notes])
 
     def _answer(self) -> str:
         if self.verdict == "stopped":
-            count = self._cut_short("stopped_agents")
+            count = self._cut_short["stopped_agents"]
             agents = "The agent" if count == 1 else words.plural(count, "agent")
             return (
                 f"{agents} would have been stopped: the context refills straight after each "
                 "compaction, so these settings leave work undone."
             )
         if self.verdict == "unfit":
-            conversations = words.plural(self._cut_short("unfit_conversations"), "conversation")
+            conversations = words.plural(self._cut_short["unfit_conversations"], "conversation")
             return (
                 f"{conversations} would not fit the context, so these settings leave work undone."
             )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ctxsim.analyze.output import words
+from ctxsim.analyze.output.notes import OfAll, counted
 from ctxsim.analyze.study import ReplayedRun
 from ctxsim.simulate.claude.findings import findings
 from ctxsim.simulate.claude.policy import AS_RECORDED, Policy
@@ -59,10 +60,8 @@ def estimate_notes(
     run: ReplayedRun, moves_compactions: bool, other_estimates: Sequence[Totals]
 ) -> Iterator[str]:
     estimates, totals = run.replayed.estimates, run.totals
-    if totals["estimated_requests"]:
-        calls = words.plural(totals["estimated_requests"], "estimated summary call")
-        size = f", with new summaries of {_sized(estimates.summary)}" * moves_compactions
-        yield f"* Includes {words.usd(totals['estimated_cost_usd'])} for {calls}{size}."
+    size = f", with new summaries of {_sized(estimates.summary)}" * moves_compactions
+    yield from estimated_cost_note(totals, size)
     if moves_compactions:
         kinds = {subject.agent_type == MAIN for subject, _ in _shown(run)}
         rereads = [f"{_sized(estimates.main_reread)} in a main conversation"] * (True in kinds)
@@ -72,6 +71,12 @@ def estimate_notes(
         yield "Within the range of these estimates, the client would stop an agent for thrashing."
     if totals["compactions"] > run.study.recorded.totals["compactions"]:
         yield "A summary loses detail, and replay cannot tell whether the answers stay as good."
+
+
+def estimated_cost_note(totals: Totals, detail: str = "") -> Iterator[str]:
+    if totals["estimated_requests"]:
+        calls = words.plural(totals["estimated_requests"], "estimated summary call")
+        yield f"* Includes {words.usd(totals['estimated_cost_usd'])} for {calls}{detail}."
 
 
 def _sized(estimate: Estimate) -> str:
@@ -91,19 +96,20 @@ def setting_notes(run: ReplayedRun, scenario: Scenario) -> list[str]:
     ]
     was_stopped = run.study.recorded.totals["stopped_agents"]
     if was_stopped > run.totals["stopped_agents"]:
-        notes.append(
-            f"The client stopped {words.plural(was_stopped, 'agent')} in the recording. "
+        note = (
+            "The client stopped {} in the recording. "
             "The work left undone is unknown, and in neither figure."
         )
+        notes.append(counted(note, was_stopped, "agent"))
     return list(dict.fromkeys(notes))
 
 
 def _window_notes(shown: Shown, scenario: Scenario) -> Iterator[str]:
     models = {canonical_id(policy.model) for _, policy in shown}
     for model in scenario.windows.keys() - models - {EVERY}:
-        yield f"No conversation shown uses {model}, so its window changes nothing."
+        yield OfAll(f"No conversation shown uses {model}, so its window changes nothing.")
     if scenario.agent_windows and all(subject.agent_type == MAIN for subject, _ in shown):
-        yield "No subagent is shown, and --agent-window does not reach a main conversation."
+        yield OfAll("No subagent is shown, and --agent-window does not reach a main conversation.")
     capped, untriggered = set(), set()
     for subject, policy in shown:
         model, window = canonical_id(policy.model), policy.window
@@ -162,10 +168,11 @@ def _model_notes(run: ReplayedRun, shown: Shown, scenario: Scenario) -> Iterator
     compacted = over * (run.trace.conversations.ending == Ending.FINISHED)
     if compacted.any():
         model = book.model(run.replayed.policies[policy[is_over][0]].model).id
-        yield (
-            f"As recorded, {words.plural(int(compacted.sum()), 'conversation')} would not fit the "
+        note = (
+            "As recorded, {} would not fit the "
             f"context of {model}. The replay compacts to make room, as the client would."
         )
+        yield counted(note, int(compacted.sum()), "conversation")
 
 
 def _cache_notes(shown: Shown, scenario: Scenario) -> Iterator[str]:

@@ -13,9 +13,10 @@ from ctxsim.analyze.output.records import Columns, records
 from ctxsim.analyze.results import coverage, tables
 from ctxsim.analyze.results.result import Result
 from ctxsim.analyze.study import Study
+from ctxsim.simulate.columns import Ints
 from ctxsim.simulate.groups import group_sum
 from ctxsim.simulate.scenario import Scenario
-from ctxsim.simulate.totals import over_100k
+from ctxsim.simulate.totals import TotalColumns, over_100k
 from ctxsim.simulate.trace import TOKEN_COLUMNS
 
 if TYPE_CHECKING:
@@ -34,25 +35,52 @@ class Report(Result):
         self.totals = self.run.totals
         self._shows_every_row = by is not None
 
+    # What follows from single rows is in cached properties, which `streaming` adds up by batch.
+
     @cached_property
-    def _columns(self) -> Columns:
-        totals = self.run.columns(self.groups.of_row, self.groups.count)
-        order = tables.in_order(self.groups, totals["total_cost_usd"])
-        keys = {name: [keys[i] for i in order.tolist()] for name, keys in self.groups.keys.items()}
-        return keys | {name: column[order].tolist() for name, column in totals.items()}
+    def _group_totals(self) -> list[TotalColumns]:
+        return [self.run.columns(self.groups.of_row, self.groups.count)]
+
+    @cached_property
+    def _conversations(self) -> int:
+        return len(np.unique(self.run.trace.requests.conversation[self.run.is_shown]))
+
+    @cached_property
+    def _premium_usd_by_subagent_type(self) -> dict[str, float]:
+        table, conversation = self.run.trace.conversations, self.run.trace.requests.conversation
+        in_subagents = self.run.is_shown & ~table.is_main[conversation]
+        types = table.agent_type[conversation]
+        premium_usd = self.run.costs.long_context_premium_usd * in_subagents
+        by_type = group_sum(types.codes.astype(np.int64), premium_usd, len(types.values))
+        return {name: usd for name, usd in zip(types.values, by_type.tolist(), strict=True) if usd}
+
+    @cached_property
+    def _unpriced_note(self) -> list[str]:
+        return coverage.unpriced_note(self.run)
+
+    @cached_property
+    def _input_notes(self) -> list[str]:
+        return coverage.input_notes(self.study)
 
     @cached_property
     def _gaps(self) -> list[SessionGap]:
         return session_gaps(self.run)
 
+    @cached_property
+    def _order(self) -> Ints:
+        return tables.in_order(self.groups, self._group_totals[0]["total_cost_usd"])
+
+    def _first(self, most: int | None) -> Columns:
+        return tables.listed({**self.groups.keys, **self._group_totals[0]}, self._order[:most])
+
     def columns(self) -> Columns:
-        return self._columns
+        return self._first(None)
 
     def figures(self) -> dict[str, Any]:
         return {
             "totals": self.totals,
             "by": self.groups.by,
-            "rows": records(self._columns),
+            "rows": records(self.columns()),
             "client_totals": [asdict(gap) for gap in self._gaps],
             "problems": coverage.problem_records(self.study),
         }
@@ -74,20 +102,19 @@ class Report(Result):
 
     def page(self) -> Page:
         if not self.groups.count:
-            return Page("No requests were found to report.", notes=coverage.input_notes(self.study))
+            return Page("No requests were found to report.", notes=self._input_notes)
         notes = [
             *coverage.estimate_note(self.totals),
-            *coverage.unpriced_note(self.run),
+            *self._unpriced_note,
             *self._stopped_note(),
             *self._client_note(),
-            *coverage.input_notes(self.study),
+            *self._input_notes,
         ]
         blocks = [self._counts(), self._split(), self._by_group()]
         return Page(self._answer(), blocks, notes, self._next_command())
 
     def _answer(self) -> str:
-        totals, conversation = self.totals, self.run.trace.requests.conversation[self.run.is_shown]
-        conversations = words.plural(len(np.unique(conversation)), "conversation")
+        totals, conversations = self.totals, words.plural(self._conversations, "conversation")
         work = f"{words.plural(totals['requests'], 'request')} in {conversations}"
         if coverage.cost_text(totals) == "unknown":
             return f"The cost of {work} is unknown: no price was found."
@@ -122,7 +149,7 @@ class Report(Result):
 
     def _by_group(self) -> Grid:
         most = None if self._shows_every_row else DEAREST
-        rows = records({name: column[:most] for name, column in self._columns.items()})
+        rows = records(self._first(most))
         is_cut = len(rows) < self.groups.count
         title = f"The dearest {len(rows)} of {self.groups.count:,} conversations" * is_cut
         cells: tables.Cells = {
@@ -159,13 +186,9 @@ class Report(Result):
         return [f"{both} against our {words.usd(ours)}. The {gap} gap comes from {reason}."]
 
     def _next_command(self) -> str:
-        trace, totals = self.run.trace, self.totals
-        types = trace.conversations.agent_type[trace.requests.conversation]
-        in_subagents = self.run.is_shown & ~trace.conversations.is_main[trace.requests.conversation]
-        premium_usd = self.run.costs.long_context_premium_usd * in_subagents
-        if premium_usd.any():
-            by_type = group_sum(types.codes.astype(np.int64), premium_usd, len(types.values))
-            flags = ("--agent-window", f"{types.values[int(by_type.argmax())]}=100k")
+        totals, premium_usd = self.totals, self._premium_usd_by_subagent_type
+        if premium_usd:
+            flags = ("--agent-window", f"{max(premium_usd, key=premium_usd.__getitem__)}=100k")
         elif totals["max_prompt_at_least"] > _WORTH_A_WINDOW_TOKENS:
             flags = ("--window", "200k")
         else:

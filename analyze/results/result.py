@@ -99,7 +99,7 @@ class Result(ABC):
             "schema": SCHEMA,
             "answer": page.answer,
             **self.figures(),
-            "notes": list(page.notes),
+            "notes": list(map(str, page.notes)),
         }
 
     def to_json(self) -> str:

@@ -1,7 +1,7 @@
 """The rows that `--by` gives, as far as reports and replays lay them out alike."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,16 @@ def in_order(groups: Groups, weight: Floats) -> Ints:
     if groups.is_period:
         return np.argsort(groups.keys[groups.by], kind="stable")
     return np.argsort(-weight, kind="stable")
+
+
+def listed(columns: Mapping[str, Any], rows: Ints) -> dict[str, list[Any]]:
+    """These rows of columns that are lists or arrays."""
+    return {
+        name: [column[row] for row in rows.tolist()]
+        if isinstance(column, list)
+        else column[rows].tolist()
+        for name, column in columns.items()
+    }
 
 
 def group_grid(title: str, groups: Groups, rows: Sequence[dict[str, Any]], cells: Cells) -> Grid:
