@@ -24,6 +24,8 @@ class Command:
     """Called before each run, and not timed."""
     stdin: Path | None = None
     exit_code: int = 0
+    times_itself: bool = False
+    """It prints only the wall and CPU seconds of the part that counts."""
 
 
 class Timing(NamedTuple):
@@ -57,7 +59,10 @@ def run(command: Command, *, watch_memory: bool = False) -> Timing:
         errors.seek(0)
         if (code := os.waitstatus_to_exitcode(status)) != command.exit_code:
             raise subprocess.SubprocessError(f"{command.name} gave {code}: {errors.read()!r}")
-        return Timing(wall_s, usage.ru_utime + usage.ru_stime, peak_bytes, output.read())
+        cpu_s, printed = usage.ru_utime + usage.ru_stime, output.read()
+        if command.times_itself:
+            wall_s, cpu_s = map(float, printed.split())
+        return Timing(wall_s, cpu_s, peak_bytes, printed)
 
 
 def _watch(process: psutil.Process) -> int:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ctxsim.analyze.dataset import Dataset as Trace
+    from ctxsim.analyze.options import SettingOptions as Scenario
+    from ctxsim.analyze.results.compare import Comparison
     from ctxsim.analyze.results.config import Configuration
     from ctxsim.analyze.results.explain import Explanation
     from ctxsim.analyze.results.replay import Replay
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from ctxsim.analyze.results.store import Forgotten, Stored
     from ctxsim.analyze.results.sweep import Sweep
     from ctxsim.analyze.results.validate import Validation
+    from ctxsim.api.compare import compare
     from ctxsim.api.config import config
     from ctxsim.api.demo import demo, demo_trace
     from ctxsim.api.explain import explain
@@ -30,16 +33,19 @@ if TYPE_CHECKING:
     from ctxsim.simulate.errors import InputError
 
 __all__ = [
+    "Comparison",
     "Configuration",
     "Explanation",
     "Forgotten",
     "InputError",
     "Replay",
     "Report",
+    "Scenario",
     "Stored",
     "Sweep",
     "Trace",
     "Validation",
+    "compare",
     "config",
     "demo",
     "demo_trace",
@@ -60,10 +66,12 @@ __all__ = [
 _HOMES = {
     "Configuration": "analyze.results.config:Configuration",
     "Forgotten": "analyze.results.store:Forgotten",
+    "Comparison": "analyze.results.compare:Comparison",
     "Explanation": "analyze.results.explain:Explanation",
     "InputError": "simulate.errors:InputError",
     "Replay": "analyze.results.replay:Replay",
     "Report": "analyze.results.report:Report",
+    "Scenario": "analyze.options:SettingOptions",
     "Sweep": "analyze.results.sweep:Sweep",
     "Stored": "analyze.results.store:Stored",
     "Trace": "analyze.dataset:Dataset",
