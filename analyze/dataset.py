@@ -77,7 +77,12 @@ class Dataset:
         for name in (name for condition in conditions for name in condition.meta.root_names()):
             if name not in requests.columns:
                 raise unknown_name("column", name, requests.columns)
-        kept = requests.with_row_index("_row").filter(*conditions)["_row"].to_numpy()
+        try:
+            kept = requests.with_row_index("_row").filter(*conditions)["_row"].to_numpy()
+        except pl.exceptions.PolarsError as error:
+            raise InputError(
+                f"polars cannot filter by this: {str(error).splitlines()[0]}"
+            ) from None
         is_shown = np.zeros_like(self.is_shown)
         is_shown[np.flatnonzero(self.is_shown)[kept]] = True
         return replace(self, is_shown=is_shown)

@@ -52,7 +52,7 @@ def _checked(scenarios: object) -> dict[str, dict[str, Any]]:
 def _options(given: object) -> dict[str, Any]:
     if not isinstance(given, Mapping):
         raise InputError('A scenario is a table of settings, such as window = "100k".')
-    options = {_BY_LETTERS.get(letters(str(key)), key): value for key, value in given.items()}
+    options = {_BY_LETTERS.get(letters(str(key)), str(key)): given[key] for key in given}
     if len(options) < len(given):
         raise InputError("It has one setting twice, in two spellings.")
     options = checked(options, SettingOptions)

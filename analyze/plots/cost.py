@@ -31,6 +31,7 @@ PARTS = {
 }
 MOST_BARS = 8
 _MOST_DAYS = 92
+_NO_REQUESTS = "No requests were found"
 _UNPRICED = "The cost is unknown: no price was found"
 
 
@@ -68,15 +69,17 @@ def height_inches(bars: int) -> float:
 
 
 def _draw_scenarios(runs: Mapping[str, Run], finding: str, ax: Axes) -> None:
-    usd = np.hstack([parts_usd(r, np.where(r.study.is_shown, 0, -1), 1) for r in runs.values()])
-    first = next(iter(runs.values()))
+    study = next(iter(runs.values())).study
+    if not study.is_shown.any():
+        return style.nothing(ax, _NO_REQUESTS)
+    usd = np.hstack([parts_usd(r, np.where(study.is_shown, 0, -1), 1) for r in runs.values()])
     texts = [coverage.cost_text(run.totals) for run in runs.values()]
     names = [
-        name + " (work left undone)" * _is_cut_short(run, first.study.recorded)
+        name + " (work left undone)" * _is_cut_short(run, study.recorded)
         for name, run in runs.items()
     ]
     _draw_bars(ax, names, texts, usd)
-    style.finish(ax, finding.removesuffix("."), _marks(texts), grid="x")
+    return style.finish(ax, finding.removesuffix("."), _marks(texts), grid="x")
 
 
 def _is_cut_short(run: Run, recorded: Run) -> bool:
@@ -87,7 +90,7 @@ def _is_cut_short(run: Run, recorded: Run) -> bool:
 def _draw_groups(run: Run, groups: Groups, ax: Axes) -> None:
     usd = parts_usd(run, groups.of_row, groups.count)
     if not usd.any():
-        return style.nothing(ax, _UNPRICED if groups.count else "No requests were found")
+        return style.nothing(ax, _UNPRICED if groups.count else _NO_REQUESTS)
     order = tables.in_order(groups, usd.sum(axis=0))[:MOST_BARS].tolist()
     totals = run.columns(groups.of_row, groups.count)
     columns = groups.keys | {name: column.tolist() for name, column in totals.items()}
