@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ctxsim.analyze.dataset import Dataset as Trace
     from ctxsim.analyze.options import SettingOptions as Scenario
+    from ctxsim.analyze.results.check import Check
     from ctxsim.analyze.results.compare import Comparison
     from ctxsim.analyze.results.config import Configuration
     from ctxsim.analyze.results.explain import Explanation
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from ctxsim.analyze.results.store import Forgotten, Stored
     from ctxsim.analyze.results.sweep import Sweep
     from ctxsim.analyze.results.validate import Validation
+    from ctxsim.api.check import check
     from ctxsim.api.compare import compare
     from ctxsim.api.config import config
     from ctxsim.api.demo import demo, demo_trace
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from ctxsim.simulate.errors import InputError
 
 __all__ = [
+    "Check",
     "Comparison",
     "Configuration",
     "Explanation",
@@ -45,6 +48,7 @@ __all__ = [
     "Sweep",
     "Trace",
     "Validation",
+    "check",
     "compare",
     "config",
     "demo",
@@ -64,6 +68,7 @@ __all__ = [
 
 # Any other public name is the function in the module of `ctxsim.api` that has its name.
 _HOMES = {
+    "Check": "analyze.results.check:Check",
     "Configuration": "analyze.results.config:Configuration",
     "Forgotten": "analyze.results.store:Forgotten",
     "Comparison": "analyze.results.compare:Comparison",

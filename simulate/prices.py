@@ -226,7 +226,11 @@ def rate_cards(requests: Requests, clients: Labels, book: PriceBook, on: date | 
         web_search_usd=search_fees[kind] * requests.web_searches,
         is_priced=np.array([card is not None for card in cards], np.bool_)[kind],
     )
-    return _with_totals(each, requests) if requests.is_total.any() else each
+    return _with_totals(each, requests) if _is_summed(requests).any() else each
+
+
+def _is_summed(requests: Requests) -> Flags:
+    return requests.is_total | (requests.charged_usd > 0)
 
 
 def _with_totals(cards: RateCards, requests: Requests) -> RateCards:
@@ -235,9 +239,11 @@ def _with_totals(cards: RateCards, requests: Requests) -> RateCards:
     Where one could have, it costs what the client charged, split as the base rates would split it.
     With no charge logged it has no price.
     """
-    rows = np.flatnonzero(requests.is_total)
+    rows = np.flatnonzero(_is_summed(requests))
     tokens = np.array([getattr(requests, name)[rows] for name in TOKEN_COLUMNS])
-    may_be_long = tokens[:-1].sum(axis=0) > cards.long_context_above_tokens[rows]
+    # Any other such row holds the output of requests whose prompts are counted elsewhere.
+    most_tokens = np.where(requests.is_total[rows], tokens[:-1].sum(axis=0), NO_TIER)
+    may_be_long = most_tokens > cards.long_context_above_tokens[rows]
     rates = cards.usd_per_token[:, cards.column[rows]]
     base_usd = (rates * tokens).sum(axis=0)
     charged_usd = requests.charged_usd[rows]

@@ -153,6 +153,8 @@ def as_replayed(
     rows: Requests, is_new: Flags, tokens: Sequence[Ints], cause: ArrayLike, kept: ArrayLike
 ) -> Requests:
     """The rows with these tokens. A new one becomes the summary call that precedes that row."""
+    recorded = [getattr(rows, name) for name in TOKEN_COLUMNS]
+    is_as_recorded = np.equal(recorded, tokens).all(axis=0) if rows.charged_usd.any() else True
     not_of_a_summary = ("in_transcript", "output_is_stub", "after_prompt", "web_searches", "key")
     counts: dict[str, Any] = {
         name: np.where(rows.is_total, getattr(rows, name), column)
@@ -165,6 +167,7 @@ def as_replayed(
         cause=np.where(is_new, cause, rows.cause),
         kept_last_step=np.where(is_new, kept, rows.kept_last_step),
         is_estimated=rows.is_estimated | is_new,
+        charged_usd=rows.charged_usd * (rows.is_total | is_as_recorded),
         **{name: getattr(rows, name) * ~is_new for name in not_of_a_summary},
     )
 

@@ -96,7 +96,7 @@ class Requests(Table):
     kept_last_step: Flags  # compactions: the last step stayed verbatim
     request_count: Ints  # totals: how many requests the row stands for
     is_partial: Flags  # totals: more work followed, whose usage was never logged
-    charged_usd: Floats  # totals: what the client says they cost; 0 if it does not say
+    charged_usd: Floats  # usage that is no one logged turn: what the client says it cost, or 0
     source: Labels  # the file
     line: Ints  # in that file, from 1
 
@@ -143,6 +143,7 @@ class Conversations(Table):
     first_message_bytes: Ints  # what the user or parent wrote to open it
     starts_midway: Flags  # its first logged turn already carries history that the trace lacks
     ending: Ints  # an `Ending`
+    is_printed: Flags  # known from what `claude -p` printed, which its transcripts outrank
     is_archived: Flags  # its files are gone, and it is known from the history store only
 
     @cached_property

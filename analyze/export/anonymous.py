@@ -6,15 +6,13 @@ from collections.abc import Callable
 from dataclasses import fields, replace
 
 from ctxsim.analyze.pseudonyms import SALT_DIGITS, hidden_type, is_hidden_type
+from ctxsim.simulate.claude.controls import BUILT_IN_TYPES
 from ctxsim.simulate.columns import Labels, Table
-from ctxsim.simulate.trace import MAIN, Trace
+from ctxsim.simulate.trace import Trace
 
 _NAME_NOTHING = frozenset({"version", "miss_cause", "client", "effort", "cause"})
 _IDS = frozenset({"session", "id", "parent"})
 _RANDOM_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=.*\d)[0-9a-f]{7,}")
-_BUILT_IN_TYPES = frozenset(
-    (MAIN, "unknown", "general-purpose", "Explore", "Plan", "claude-code-guide", "statusline-setup")
-)
 _BUILT_IN_TOOLS = re.compile(
     "Agent|AskUserQuestion|Bash|Edit|ExitPlanMode|Glob|Grep|LS|MultiEdit|NotebookEdit|PowerShell"
     "|Read|SendMessage|Skill|Task(Create|List|Output|Update)?|TodoWrite|ToolSearch|WebFetch"
@@ -44,7 +42,7 @@ def _hider(column: str, key: bytes) -> Callable[[str], str]:
         return text and f"{kind}-{digest(f'{kind} {text}')[:12]}"
 
     def agent_type(name: str) -> str:
-        is_kept = name in _BUILT_IN_TYPES or is_hidden_type(name)
+        is_kept = name in BUILT_IN_TYPES or is_hidden_type(name)
         return name if is_kept else hidden_type(name, digest("salt")[:SALT_DIGITS])
 
     if column == "agent_type":

@@ -19,6 +19,15 @@ def to_markdown(page: Page) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def to_folded_markdown(page: Page) -> str:
+    """For a pull request: the answer and the tables, with the rest a click away."""
+    tables = [block for block in page.blocks if isinstance(block, Grid)]
+    details = [block_markdown(block) for block in page.blocks if not isinstance(block, Grid)]
+    details += [block_markdown(Bullets("Notes", page.notes))] * bool(page.notes)
+    fold = "\n\n".join(["\n<details>\n<summary>Details</summary>", *details, "</details>\n"])
+    return to_markdown(Page(page.answer, tables)) + fold * bool(details)
+
+
 def escaped(text: str) -> str:
     return _ACTIVE.sub(r"\\\g<0>", printable(text)).replace("@", "@&#8203;")
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _CLIENTS = (
     "exports",
     "tables",
+    "claude_output",
     "claude",
 )
 """Modules of this package. The first to claim a file reads it; the last gets any other PATH."""

@@ -16,6 +16,7 @@ def merged(traces: Sequence[Trace]) -> Trace:
     """Each call once, with its fullest usage. Of copies that are as good, the last one stays."""
     if len(traces) == 1:
         return traces[0]
+    traces = _each_run_once(traces)
     trace = Trace.concat(traces)
     table, keys = trace.conversations, np.sort(trace.requests.key)
     identity, distinct = number_groups(table.client.codes, table.session.codes, table.id.codes)
@@ -30,6 +31,28 @@ def merged(traces: Sequence[Trace]) -> Trace:
 def distinct_rows(problems: Problems) -> Problems:
     _, first = number_groups(problems.source.codes, problems.line, problems.cause.codes)
     return problems.take(np.sort(first))
+
+
+def _each_run_once(traces: Sequence[Trace]) -> Sequence[Trace]:
+    """A session comes from its transcripts if they hold its main thread, else as printed."""
+    if not any(trace.conversations.is_printed.any() for trace in traces):
+        return traces
+    table = Conversations.concat([trace.conversations for trace in traces])
+    logged = set(table.session[table.is_main & ~table.is_printed].present())
+    printed = set(table.session[table.is_printed].present()) - logged
+
+    def is_kept(own: Conversations) -> Flags:
+        return np.asarray(own.session.map(printed.__contains__, np.bool_) == own.is_printed)
+
+    return [_only(trace, is_kept(trace.conversations)) for trace in traces]
+
+
+def _only(trace: Trace, is_kept: Flags) -> Trace:
+    """These conversations, numbered anew."""
+    trace = trace.keep(is_kept[trace.requests.conversation])
+    number = (np.cumsum(is_kept) - 1)[trace.requests.conversation]
+    requests = replace(trace.requests, conversation=number)
+    return replace(trace, requests=requests, conversations=trace.conversations.take(is_kept))
 
 
 def _each_once(trace: Trace, origin: Ints, identity: Ints) -> Trace:

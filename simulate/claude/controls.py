@@ -7,11 +7,16 @@ from enum import Enum
 from typing import Any, Generic, TypeVar
 
 from ctxsim.simulate.sizes import AUTO, MAX_TOKENS, MIN_WINDOW_TOKENS, WindowSize, read_size
+from ctxsim.simulate.trace import MAIN
 
 T = TypeVar("T")
 
 TTL_SECONDS = {"5m": 300, "1h": 3_600}
 TTL_NAMES = {0: "off"} | {seconds: name for name, seconds in TTL_SECONDS.items()}
+BUILT_IN_TYPES = frozenset(
+    (MAIN, "unknown", "general-purpose", "Explore", "Plan", "claude-code-guide", "statusline-setup")
+)
+"""The agent types that no user's file defines."""
 FAMILIES = ("haiku", "sonnet", "opus", "fable")
 
 

@@ -147,7 +147,7 @@ def take_input(reading: Reading, thread: Thread, record: Record) -> None:
 
 def _tool_result(scan: Scan, thread: Thread, record: Record, block: Block) -> None:
     call_id = block.tool_use_id or ""
-    tool, size = scan.tool_of_call.pop(call_id, 0), _result_size(block.content)
+    tool, size = scan.tool_of_call.pop(call_id, 0), result_size(block.content)
     scan.results += RESULTS.pack(thread.index, scan.lines, crc32(call_id.encode()), tool, size)
     if not tool or call_id in scan.spawns:
         facts = decode_or(record.tool_use_result, AgentFacts())
@@ -204,7 +204,7 @@ def _size(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode())
 
 
-def _result_size(content: str | list[ResultPart] | ResultPart | None) -> int:
+def result_size(content: str | list[ResultPart] | ResultPart | None) -> int:
     """Of its text. An image's base64 says nothing of its tokens."""
     if isinstance(content, str):
         return _size(content)

@@ -1,0 +1,76 @@
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from ctxsim.analyze.budgets.baseline import write_baseline
+from ctxsim.analyze.budgets.evidence import Evidence, with_names
+from ctxsim.analyze.budgets.files import OWN_FILE
+from ctxsim.analyze.budgets.hook import parse_hook_input
+from ctxsim.analyze.budgets.limits import GROWTH, Scope
+from ctxsim.analyze.budgets.options import CheckOptions
+from ctxsim.analyze.budgets.plan import Plan, steady
+from ctxsim.analyze.budgets.starter import starter_text
+from ctxsim.analyze.budgets.suspects import settings_of
+from ctxsim.analyze.dataset import Dataset
+from ctxsim.analyze.options import SettingOptions, checked
+from ctxsim.analyze.output.files import write
+from ctxsim.analyze.results.check import Check
+from ctxsim.api.load import Source, loaded
+from ctxsim.simulate.errors import InputError
+
+
+def check(trace: Source = None, **options: Unpack[CheckOptions]) -> Check:
+    """Is this within budget? With settings, the budgets are put to a replay under them.
+
+    In a test: `ctxsim.check("traces", agents=".claude/agents").require()`.
+    """
+    given = checked(options, CheckOptions)
+    written = [_write_budget_file(trace, given)] if given.get("init") else []
+    plan = Plan.of(given, has_paths=bool(trace))
+    dataset = with_names(_read(trace or plan.paths), plan.budgets, plan.options.get("agents"))
+    evidence = Evidence(dataset, plan.options)
+    if given.get("update_baseline"):
+        written.append(_write_baseline(evidence, plan))
+    baseline, missing = plan.baseline()
+    judged = [evidence.judged(budget, baseline) for budget in plan.budgets]
+    return Check(evidence, judged, [*plan.mistakes, *missing], written)
+
+
+def check_hook(hook_json: bytes, **options: Unpack[CheckOptions]) -> Check:
+    """The session or subagent that just stopped, as it ran, against the budgets that cover it."""
+    hook = parse_hook_input(hook_json)
+    plan = Plan.of(checked(options, CheckOptions), True, Path(hook.cwd))
+    as_run = {k: v for k, v in plan.options.items() if k not in SettingOptions.__annotations__}
+    evidence = Evidence(_read(hook.transcript), as_run)
+    budgets = [
+        replace(budget, limits={k: v for k, v in budget.limits.items() if k.measure not in GROWTH})
+        for budget in plan.budgets
+    ]
+    judged = [evidence.judged(budget, None) for budget in budgets]
+    applying = [one for one in judged if any(r.value is not None for r in one.readings)]
+    return Check(evidence, applying, plan.mistakes) if applying or plan.mistakes else Check(None)
+
+
+def _read(source: Source) -> Dataset:
+    """Never through the history store, which would make the verdict depend on the machine."""
+    return loaded(source, {"no_store": True})
+
+
+def _write_budget_file(trace: Source, given: Mapping[str, Any]) -> str:
+    path = Path(given.get("budget", OWN_FILE))
+    if path.exists():
+        raise InputError(f"{path} exists, and was left as it is. Name another with --budget FILE.")
+    evidence = Evidence(with_names(_read(trace), (), given.get("agents")), steady(given))
+    write(path, starter_text(evidence, path.parent).encode())
+    return f"Wrote {path}."
+
+
+def _write_baseline(evidence: Evidence, plan: Plan) -> str:
+    scopes = dict.fromkeys([*(budget.scope for budget in plan.budgets), Scope()])
+    measured = [evidence.measured(scope) for scope in scopes]
+    doubts = [*plan.mistakes, *evidence.unread, *(d for one in measured for d in one.doubts)]
+    if doubts:
+        raise InputError(f"No baseline was written, as the figures are not whole. {doubts[0]}")
+    write_baseline(plan.baseline_file, measured, settings_of(evidence.scenario.config))
+    return f"Wrote {plan.baseline_file}."
