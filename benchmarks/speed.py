@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import cases
 from benchmarks.cases import ROOT, Bench, Row
-from benchmarks.timing import run
+from benchmarks.timing import Timing, run
 
 CASES = [module.name for module in pkgutil.iter_modules(cases.__path__)]
 _HEADER = ("Case", "Size", "Wall s", "CPU s", "Peak MB", "Peers, wall s", "Speed-up", "Output")
@@ -23,15 +23,20 @@ _HEADER = ("Case", "Size", "Wall s", "CPU s", "Peak MB", "Peers, wall s", "Speed
 
 def measure(row: Row, runs: int) -> list[str]:
     """An untimed first round warms the caches and gives the memory."""
-    first = run(row.ours, watch_memory=True)
+    verdicts = set()
+
+    def run_ours(watch_memory: bool = False) -> Timing:
+        timing = run(row.ours, watch_memory=watch_memory)
+        if row.is_right:
+            verdicts.add(row.is_right(timing.output))
+        return timing
+
+    first = run_ours(watch_memory=True)
     for peer in row.peers:
         run(peer)
-    rounds = [[run(command) for command in (row.ours, *row.peers)] for _ in range(runs)]
-    ours, *theirs = zip(*rounds, strict=True)
+    ours, *theirs = zip(*([run_ours(), *map(run, row.peers)] for _ in range(runs)), strict=True)
     wall_s, *peers_s = (median(timing.wall_s for timing in each) for each in (ours, *theirs))
-    verdict = ""
-    if row.is_right:
-        verdict = "right" if all(row.is_right(t.output) for t in (first, *ours)) else "WRONG"
+    verdict = "WRONG" if False in verdicts else "right" if verdicts else ""
     return [
         f"{wall_s:.2f}",
         f"{median(timing.cpu_s for timing in ours):.2f}",
