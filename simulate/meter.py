@@ -6,7 +6,6 @@ than their tokens. A bin is then priced and totalled as one row, by the rules fo
 
 import os
 from collections.abc import Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, partial
@@ -81,6 +80,8 @@ class Meter:
         RUNNER.expect(len(self.group) * (len(batches) + len(scenarios) // 3))
         for batch in batches:
             self.replayer.engine(batch.policies[0])[0].prepare()
+        from concurrent.futures import ThreadPoolExecutor
+
         with ThreadPoolExecutor(threads) as pool:
             parts = list(pool.map(partial(self._measure, level=level), batches))
         order = np.argsort([place for batch in batches for place in batch.places])

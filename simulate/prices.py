@@ -203,7 +203,7 @@ class Costs(Table):
 
 def rate_cards(requests: Requests, clients: Labels, book: PriceBook, on: date | None) -> RateCards:
     """Each request's rates on the day `on`, or else on its own UTC day; the latest if undated."""
-    change_days = np.unique([card.first_day for card in book.cards])
+    change_days = np.array(sorted({card.first_day for card in book.cards}))
     period = np.searchsorted(change_days, _days(requests, on), side="right") - 1
     flags = (requests.is_fast, requests.is_us_only, requests.is_batch)
     examples, kind = _distinct(requests.model.codes, clients.codes, period, *flags)

@@ -28,6 +28,7 @@ def call_totals(rows: Requests, costs: Costs, group: Ints, count: int) -> TotalC
     """
     is_shown = group >= 0
     logged = np.where(is_shown & rows.in_transcript, group, count)
+    run_starts = np.flatnonzero(np.diff(logged, prepend=-1))  # a run adds up faster than its rows
     summaries = np.flatnonzero(is_shown & ~rows.in_transcript)
     prompt, is_request = rows.prompt_tokens, rows.kind != Kind.PART
     is_large = prompt > LARGE_PROMPT_TOKENS
@@ -36,7 +37,8 @@ def call_totals(rows: Requests, costs: Costs, group: Ints, count: int) -> TotalC
         return values * rows.call_count if values.dtype == np.bool_ else values
 
     def of_logged(values: NDArray[Any]) -> NDArray[Any]:
-        return _like(values, group_sum(logged, amounts(values), count + 1)[:count])
+        by_run = np.add.reduceat(amounts(values), run_starts)
+        return _like(values, group_sum(logged[run_starts], by_run, count + 1)[:count])
 
     def of_summaries(values: NDArray[Any]) -> NDArray[Any]:
         return _like(values, group_sum(group[summaries], amounts(values)[summaries], count))

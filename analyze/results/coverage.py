@@ -140,7 +140,7 @@ def _price_note(study: Study) -> str:
         prices = "Prices are those of each request's day"
     else:
         prices = f"Prices are those of {study.book.as_of if day == date.max else day}"
-    if study.replayer.recorded.defaults.billing == "subscription":
+    if study.replayer.recorded.billing == "subscription":
         return f"{prices}. On a subscription they are API-equivalent, not a bill."
     return f"{prices}."
 

@@ -43,7 +43,9 @@ class Report(Result):
 
     @cached_property
     def _conversations(self) -> int:
-        return len(np.unique(self.run.trace.requests.conversation[self.run.is_shown]))
+        return int(
+            np.count_nonzero(np.bincount(self.run.trace.requests.conversation[self.run.is_shown]))
+        )
 
     @cached_property
     def _premium_usd_by_subagent_type(self) -> dict[str, float]:

@@ -112,10 +112,11 @@ class Recorded:
 
     @cached_property
     def defaults(self) -> Defaults:
-        given = self.assumptions
-        return Defaults(
-            given.default_window or self._default_window(), given.billing or self._billing()
-        )
+        return Defaults(self.assumptions.default_window or self._default_window(), self.billing)
+
+    @cached_property
+    def billing(self) -> Billing:
+        return self.assumptions.billing or self._billing()
 
     def _default_window(self) -> int:
         """400K if a conversation compacted there, and none has run past that point since."""
