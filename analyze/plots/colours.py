@@ -15,3 +15,5 @@ OUTPUT = "#009e73"
 SEARCH = "#c4c4c4"
 SUMMARY = "#cc79a7"
 PREMIUM = "#d55e00"
+OVER = PREMIUM
+"""Past a line that costs money: a budget's, or the recorded cost."""

@@ -11,7 +11,7 @@ from matplotlib.collections import PolyCollection
 
 from ctxsim.analyze.grouping import Groups, name_of
 from ctxsim.analyze.output.records import records
-from ctxsim.analyze.plots import colours, lettering, style
+from ctxsim.analyze.plots import colours, style
 from ctxsim.analyze.results import coverage, tables
 from ctxsim.analyze.study import Run
 from ctxsim.simulate.columns import Floats, Ints
@@ -45,14 +45,14 @@ def parts_usd(run: Run, group: Ints, count: int) -> Floats:
 
 
 def of_scenarios(runs: Mapping[str, Run], finding: str) -> style.Plot:
-    return style.Plot(partial(_draw_scenarios, runs, finding), height_inches(len(runs)))
+    return style.Plot(partial(_draw_scenarios, runs, finding), style.height_for(len(runs)))
 
 
 def of_groups(run: Run, groups: Groups) -> style.Plot:
     if groups.is_period:
         return style.Plot(partial(_draw_periods, run, groups))
     bars = min(groups.count, MOST_BARS)
-    return style.Plot(partial(_draw_groups, run, groups), height_inches(bars))
+    return style.Plot(partial(_draw_groups, run, groups), style.height_for(bars))
 
 
 def over_time(run: Run) -> style.Plot:
@@ -62,10 +62,6 @@ def over_time(run: Run) -> style.Plot:
     if len(known) < 2:
         return of_groups(run, run.study.groups("agent"))
     return of_groups(run, days if np.ptp(known) < _MOST_DAYS else run.study.groups("month"))
-
-
-def height_inches(bars: int) -> float:
-    return 1.9 + 0.5 * bars
 
 
 def _draw_scenarios(runs: Mapping[str, Run], finding: str, ax: Axes) -> None:
@@ -79,7 +75,7 @@ def _draw_scenarios(runs: Mapping[str, Run], finding: str, ax: Axes) -> None:
         for name, run in runs.items()
     ]
     _draw_bars(ax, names, texts, usd)
-    return style.finish(ax, finding.removesuffix("."), _marks(texts), grid="x")
+    return style.finish(ax, finding, _marks(texts), grid="x")
 
 
 def _is_cut_short(run: Run, recorded: Run) -> bool:
@@ -141,16 +137,8 @@ def _month_name(position: int) -> str:
 
 
 def _draw_bars(ax: Axes, names: Sequence[str], totals: Sequence[str], usd: Floats) -> None:
-    """Each name stands above its bar, where a long one has room."""
-    ends_usd, thickness = usd.sum(axis=0), 0.45
-    _stack(ax, np.arange(len(names), dtype=np.float64), usd, thickness, is_upright=False)
-    for place, (name, total) in enumerate(zip(names, totals, strict=True)):
-        style.label(
-            ax, lettering.name(name, style.cells_across(ax) - 4), (0, place - thickness / 2)
-        )
-        style.label(ax, total, (ends_usd[place], place), offset=(4, 0), va="center", weight="bold")
-    room = 1 - min((2 + 1.2 * max(map(len, totals))) / style.cells_across(ax), 0.5)
-    ax.set(yticks=[], ylim=(len(names) - 0.5, -0.7), xlim=(0, ends_usd.max() / room or 1))
+    _stack(ax, np.arange(len(names), dtype=np.float64), usd, style.BAR, is_upright=False)
+    style.label_bars(ax, names, totals, usd.sum(axis=0).tolist())
     style.in_dollars(ax.xaxis, most=min(style.cells_across(ax) // 10, 6))
 
 

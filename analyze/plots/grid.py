@@ -24,7 +24,7 @@ _MOST_RANGES = 20
 _MOST_DOTS = 30
 _MOST_HEAT_ROWS = 8
 _SAVING_TO_LOSS = LinearSegmentedColormap.from_list(
-    "change", [colours.REPLAYED, "#f2f2f2", colours.PREMIUM]
+    "change", [colours.REPLAYED, "#f2f2f2", colours.OVER]
 )
 _NOTHING_TO_RANK = "No setting does all the work at a known price"
 
@@ -249,4 +249,4 @@ def _cheapest_bars(sweep: Sweep) -> style.Plot:
         runs = {sweep.flags(point): sweep.study.replay(point.scenario) for point in points}
         cost.of_scenarios({"Recorded": sweep.study.recorded, **runs}, sweep.answer).draw(ax)
 
-    return style.Plot(draw, cost.height_inches(len(points) + 1))
+    return style.Plot(draw, style.height_for(len(points) + 1))

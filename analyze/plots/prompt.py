@@ -21,7 +21,7 @@ _MOST_DOTS = 40
 _GUIDE_REACH = 1.5  # a line further above the peak than this would only flatten the plot
 
 
-def plot(recorded: Run, replayed: ReplayedRun | None = None) -> style.Plot:
+def plot(recorded: Run, replayed: Run | None = None) -> style.Plot:
     return style.Plot(partial(_draw, [recorded, replayed] if replayed else [recorded]))
 
 

@@ -15,10 +15,13 @@ from ctxsim.analyze.plots import colours, lettering
 
 WIDTH_INCHES = 8.0
 SMALL_POINTS = 9
+BAR = 0.45
+"""How thick a lying bar is, as a share of its row."""
 MUTED = 0.72
 """The opacity of secondary text, which keeps the theme's own text colour."""
 
 _TITLE_POINTS = 12
+_LONGEST_TITLE_CELLS = 160
 _EMS_PER_CELL, _BOLD_EMS_PER_CELL = 0.54, 0.6
 _LEGEND_KEY_CELLS = 5
 
@@ -42,6 +45,7 @@ def finish(
     legend_drop_inches: float = 0.5,
 ) -> None:
     """The last step of a plot: the finding as its title, what it shows below that, a legend."""
+    finding = lettering.name(finding.removesuffix("."), _LONGEST_TITLE_CELLS)
     about = lettering.wrapped(about, cells_across(ax))
     label(ax, about, (0, 1), "axes fraction", offset=(0, 9), alpha=MUTED)
     ax.set_title(
@@ -83,6 +87,19 @@ def label(
     style.setdefault("va", "bottom")
     style.setdefault("fontsize", SMALL_POINTS)
     ax.annotate(text, at, offset, xycoords=coordinates, textcoords="offset points", **style)
+
+
+def label_bars(ax: Axes, names: Sequence[str], texts: Sequence[str], ends: Sequence[float]) -> None:
+    """For bars that lie at 0, 1, 2... Each name stands above its bar, where a long one has room."""
+    for place, (name, text, end) in enumerate(zip(names, texts, ends, strict=True)):
+        label(ax, lettering.name(name, cells_across(ax) - 4), (0, place - BAR / 2))
+        label(ax, text, (end, place), offset=(5, 0), va="center", weight="bold")
+    room = 1 - min((2 + 1.2 * max(map(len, texts))) / cells_across(ax), 0.6)
+    ax.set(yticks=[], ylim=(len(names) - 0.5, -0.7), xlim=(0, max(ends) / room or 1))
+
+
+def height_for(bars: int) -> float:
+    return 2.0 + 0.5 * bars
 
 
 def ink() -> Any:

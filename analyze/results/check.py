@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ctxsim.analyze.budgets.blame import Blame
 from ctxsim.analyze.budgets.evidence import Evidence
@@ -14,6 +14,11 @@ from ctxsim.analyze.output.page import Bullets, Grid, Page
 from ctxsim.analyze.output.records import Columns
 from ctxsim.analyze.results import check_words, coverage
 from ctxsim.analyze.results.result import Result
+from ctxsim.analyze.study import Study
+from ctxsim.simulate.scenario import Scenario
+
+if TYPE_CHECKING:
+    from ctxsim.analyze.plots.style import Plot
 
 _EXIT_CODES = {Verdict.WITHIN: 0, Verdict.OVER: 1, Verdict.UNKNOWN: 2}
 _FAULTS: dict[Verdict, Any] = {Verdict.OVER: "failure", Verdict.UNKNOWN: "error"}
@@ -59,6 +64,15 @@ class Check(Result):
             raise AssertionError(str(self))
 
     # For people
+
+    def plots(self) -> dict[str, "Plot"]:
+        from ctxsim.analyze.plots import budgets
+
+        return budgets.plots(self.evidence, self.judged, self.answer)
+
+    def what_if(self) -> tuple[Study, Scenario] | None:
+        evidence = self.evidence
+        return (evidence.study.replayable(), evidence.scenario) if evidence else None
 
     def page(self) -> Page:
         return self._page

@@ -2,11 +2,11 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ctxsim.analyze.grouping import group_rows
+from ctxsim.analyze.grouping import group_rows, name_of
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Grid, Page
 from ctxsim.analyze.output.records import Columns, records
@@ -21,6 +21,9 @@ from ctxsim.simulate.models import version_number
 from ctxsim.simulate.replay import Replayed
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.trace import Cause
+
+if TYPE_CHECKING:
+    from ctxsim.analyze.plots.style import Plot
 
 CLOSE_SHARE = 0.01  # of the prompt
 NEAR_REQUESTS = 2
@@ -181,6 +184,20 @@ class Validation(Result):
             "unchecked_versions": self._unchecked_versions(),
             "rows": records(self._columns),
         }
+
+    def plots(self) -> dict[str, "Plot"]:
+        from ctxsim.analyze.plots import shares
+
+        rows = sorted(records(self._columns), key=lambda row: -row["recorded_cost_usd"])
+        costs = {"Every request, its cache use predicted": asdict(self.cache)}
+        costs |= {f"{name_of(row, 'agent')}  {row['started']}": row for row in rows}
+        bars = [
+            shares.Share(name, usd, true_usd, words.percent_change(true_usd, usd))
+            for name, row in costs.items()
+            for usd, true_usd in [(row["predicted_cost_usd"], row["recorded_cost_usd"])]
+            if true_usd
+        ]
+        return {"error": shares.plot(bars, "Recorded cost", self.answer)}
 
     def page(self) -> Page:
         if not self.cache.requests:

@@ -24,7 +24,7 @@ def compare(
     given, named = checked(options, ReportOptions), named_settings(scenarios)
     # One day's prices for all, or they could not be compared.
     any_of_them = {key: value for each in named.values() for key, value in each.items()}
-    study = Study(loaded(trace), given, default_price_date(any_of_them)).replayable()
+    study = Study(loaded(trace, given), given, default_price_date(any_of_them)).replayable()
     file = "" if isinstance(scenarios, Mapping) else f"{scenarios}: "
     parsed = {}
     for name, settings in named.items():

@@ -2,10 +2,10 @@ from typing import Unpack
 
 import ctxsim
 from ctxsim.analyze.options import ReportOptions
-from ctxsim.cli.command import Paths, command
+from ctxsim.cli.command import Paths, illustrated_command
 
 
-@command
+@illustrated_command
 def validate(paths: Paths = None, **options: Unpack[ReportOptions]) -> "ctxsim.Validation":
     """How far can replay be trusted on my transcripts?
 
