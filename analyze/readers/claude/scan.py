@@ -151,7 +151,10 @@ class Scan(Struct, omit_defaults=True):
     sent_calls: dict[str, SentCall] = {}
 
     def code(self, text: str | None) -> int:
-        return self.texts.setdefault(text, len(self.texts)) if text else 0
+        try:
+            return self.texts[text or ""]
+        except KeyError:
+            return self.texts.setdefault(text or "", len(self.texts))
 
     def add_problem(self, line: int, cause: str) -> None:
         self.problems += PROBLEMS.pack(line, self.code(cause))

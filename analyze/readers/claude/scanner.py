@@ -19,8 +19,7 @@ from ctxsim.analyze.readers.claude.scan import Scan, Spawn, Thread
 from ctxsim.analyze.readers.files import source_name, why_unread
 from ctxsim.analyze.readers.scanning import Scanned
 
-_BUFFER_BYTES = 1 << 18
-_NEWLINE = ord("\n")
+_BUFFER_BYTES, _BATCH_BYTES = 1 << 18, 1 << 19
 
 
 def scan_file(file: Path, earlier: Scan | None = None) -> Scanned[Scan]:
@@ -28,12 +27,13 @@ def scan_file(file: Path, earlier: Scan | None = None) -> Scanned[Scan]:
     scan = earlier or _new_scan(source_name(file))
     with file.open("rb", buffering=_BUFFER_BYTES) as lines:
         lines.seek(scan.offset)
-        tail = _read_lines(scan, lines)
+        tail = _read_lines(scan, iter(lambda: lines.readlines(_BATCH_BYTES), []))
+        scan.offset = lines.tell() - len(tail)
     lacks_meta = bool(scan.agent) and not _read_meta(file, scan)
     if not tail and not lacks_meta:
         return Scanned(scan, scan)
     whole = deepcopy(scan)
-    _read_lines(whole, [tail + b"\n"])
+    _read_lines(whole, [[tail + b"\n"]])
     if lacks_meta:
         whole.add_problem(0, "its meta.json could not be read")
     return Scanned(whole, scan)
@@ -65,25 +65,34 @@ def _read_meta(file: Path, scan: Scan) -> bool:
     return True
 
 
-def _read_lines(scan: Scan, lines: Iterable[bytes]) -> bytes:
+def _read_lines(scan: Scan, batches: Iterable[list[bytes]]) -> bytes:
     """Takes in whole lines, and gives back a last one that has no end."""
-    reading = Reading(scan)
-    try:
-        for line in lines:
-            if line[-1] != _NEWLINE:
-                return line
-            scan.lines += 1
-            scan.offset += len(line)
-            try:
-                record = decode_record(line)
-            except DECODE_ERRORS:
-                _salvage(reading, line)
-            else:
+    reading, tail = Reading(scan), b""
+    for lines in batches:
+        if not lines[-1].endswith(b"\n"):
+            tail = lines.pop()
+        for scan.lines, record in enumerate(_decoded(lines), scan.lines + 1):
+            if isinstance(record, Record):
                 _take(reading, record)
-        return b""
-    finally:
-        for thread in scan.threads:
-            turns.close_response(reading, thread)
+            else:
+                _salvage(reading, record)
+        if tail:
+            break
+    for thread in scan.threads:
+        turns.close_response(reading, thread)
+    return tail
+
+
+def _decoded(lines: list[bytes]) -> list[Record | bytes]:
+    """A batch at a time, which suits the processor's caches. A refused line stays as it is."""
+    records: list[Record | bytes] = []
+    rest = iter(lines)
+    while len(records) < len(lines):
+        try:
+            records.extend(map(decode_record, rest))
+        except DECODE_ERRORS:
+            records.append(lines[len(records)])
+    return records
 
 
 def _salvage(reading: Reading, line: bytes) -> None:
