@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from ctxsim.analyze.user_files import letters, read_document
 from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.models import canonical_id, plain_id
-from ctxsim.simulate.prices import COPILOT, Card, PriceBook, Rates, Tier
+from ctxsim.simulate.price_book import COPILOT, Card, PriceBook, Rates, Tier
 
 BUILT_IN = Path(__file__).parent / "data" / "prices.json"
 

@@ -95,6 +95,15 @@ def discover(
     )
 
 
+def discover_settings(
+    home: Path, project_dir: Path, environ: Mapping[str, str], resolve_alias: Callable[[str], str]
+) -> ClientConfig:
+    """The same without the agents, which take longer to read."""
+    search = _Search(home.absolute(), project_dir.absolute(), environ)
+    files = search.all_settings(managed_dir(environ))
+    return ClientConfig(files, dict(environ), resolve_alias=resolve_alias)
+
+
 class _Search:
     """Reads the files that are there. Those that the client would drop go into `unreadable`."""
 

@@ -17,6 +17,7 @@ BYTES = {
     "10gb": 10_000 * MB,
     "many-files": 300 * MB,
     "one-file": 600 * MB,
+    "50mb-file": 50 * MB,
 }
 """About how much each corpus holds."""
 
@@ -56,7 +57,7 @@ def _build(size: str, source: Path, target: Path) -> dict[str, int]:
     copies = max(1, round(BYTES[size] / sum(map(_bytes_of, files))))
     for file in files:
         name, text = _marked(bytes(file.relative_to(source))), _marked(file.read_bytes())
-        if size == "one-file":
+        if size.endswith("-file"):
             name, text = name.replace(_MARK, b"0000"), _SESSION.sub(file.stem.encode(), text)
         for copy in range(copies):
             path = target / name.replace(_MARK, b"%04x" % copy).decode()
@@ -70,7 +71,7 @@ def _chosen(size: str, files: list[Path]) -> list[Path]:
     by_size = sorted((file for file in files if not file.name.startswith("agent-")), key=_bytes_of)
     if size == "session":
         return [by_size[len(by_size) // 2]]
-    if size == "one-file":
+    if size.endswith("-file"):
         return by_size[-1:]
     if size == "many-files":
         return [file for file in files if _bytes_of(file) < _SMALL_FILE_BYTES]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ctxsim.analyze.results.explain import Explanation
     from ctxsim.analyze.results.replay import Replay
     from ctxsim.analyze.results.report import Report
+    from ctxsim.analyze.results.statusline import StatusLine
     from ctxsim.analyze.results.store import Forgotten, Stored
     from ctxsim.analyze.results.sweep import Sweep
     from ctxsim.analyze.results.validate import Validation
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from ctxsim.api.replay import replay
     from ctxsim.api.report import report
     from ctxsim.api.sql import sql
+    from ctxsim.api.statusline import statusline
     from ctxsim.api.store import forget, store
     from ctxsim.api.sweep import sweep
     from ctxsim.api.validate import validate
@@ -44,6 +46,7 @@ __all__ = [
     "Replay",
     "Report",
     "Scenario",
+    "StatusLine",
     "Stored",
     "Sweep",
     "Trace",
@@ -61,6 +64,7 @@ __all__ = [
     "replay",
     "report",
     "sql",
+    "statusline",
     "store",
     "sweep",
     "validate",
@@ -69,6 +73,7 @@ __all__ = [
 # Any other public name is the function in the module of `ctxsim.api` that has its name.
 _HOMES = {
     "Check": "analyze.results.check:Check",
+    "StatusLine": "analyze.results.statusline:StatusLine",
     "Configuration": "analyze.results.config:Configuration",
     "Forgotten": "analyze.results.store:Forgotten",
     "Comparison": "analyze.results.compare:Comparison",

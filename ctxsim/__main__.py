@@ -10,7 +10,7 @@ def run() -> None:
     gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
     # numpy's threads would spin for 0.06 s of CPU each, and we multiply no matrices.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from ctxsim.cli.app import main
+    from ctxsim.cli.entry import main
 
     try:
         main()

@@ -19,7 +19,7 @@ from genai_prices.data import providers
 
 from ctxsim.analyze.price_files import BUILT_IN
 from ctxsim.simulate.models import Model, canonical_id
-from ctxsim.simulate.prices import COPILOT, Card, PriceBook, Rates, Tier
+from ctxsim.simulate.price_book import COPILOT, Card, PriceBook, Rates, Tier
 
 CORRECTIONS = Path(__file__).with_name("price_corrections.toml")
 UPSTREAM = f"genai-prices {version('genai-prices')}"

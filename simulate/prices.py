@@ -1,156 +1,20 @@
-"""Dated list prices, and the one rule that turns tokens into dollars (docs/prices.md)."""
+"""The rule that turns requests into dollars (docs/prices.md)."""
 
-from bisect import bisect_right
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
 from datetime import date
-from functools import cached_property
-from itertools import product
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 from ctxsim.simulate.columns import Flags, Floats, Ints, Labels, Rows, Table
-from ctxsim.simulate.models import Model, canonical_id, plain_id
+from ctxsim.simulate.price_book import Card as Card
+from ctxsim.simulate.price_book import PriceBook as PriceBook
+from ctxsim.simulate.price_book import day_of, is_long_context
 from ctxsim.simulate.trace import TOKEN_COLUMNS, Requests
-
-COPILOT = "github-copilot"
-"""The one provider that resells models at rates of its own."""
 
 NO_TIER = np.iinfo(np.int64).max
 """The long-context threshold of a request that has none: no prompt is above it."""
-
-_MS_PER_DAY = 86_400_000
-_EPOCH_DAY = date(1970, 1, 1).toordinal()
-
-
-@dataclass(frozen=True)
-class Rates:
-    """US dollars per million tokens, in the order of `TOKEN_COLUMNS`."""
-
-    input: float
-    cache_read: float
-    cache_write_5m: float
-    cache_write_1h: float
-    output: float
-
-    def times(self, factor: float) -> Self:
-        return type(self)(*(rate * factor for rate in astuple(self)))
-
-
-@dataclass(frozen=True)
-class Tier:
-    """Every token of a request pays these rates once its prompt is above the threshold."""
-
-    above_prompt_tokens: int
-    rates: Rates
-
-
-@dataclass(frozen=True)
-class Card:
-    """What a provider charges for a model, from one day until its next card."""
-
-    model: str
-    provider: str
-    rates: Rates
-    source: str
-    starts_on: date | None = None
-    long: Tier | None = None
-    fast_multiplier: float | None = None
-    """None if no fast price is known, which leaves a fast request unpriced."""
-    fast_is_flat: bool = False
-    """Fast requests never pay the long-context tier."""
-    us_multiplier: float = 1.0
-    batch_multiplier: float = 1.0
-    web_search_usd: float = 0.0
-
-    @property
-    def first_day(self) -> int:
-        return (self.starts_on or date.min).toordinal()
-
-    def served_as(self, is_fast: bool, is_us_only: bool, is_batch: bool) -> Self | None:
-        """This card with the multipliers of one kind of request worked into its rates."""
-        factor = self.fast_multiplier if is_fast else self.batch_multiplier if is_batch else 1.0
-        if factor is None:
-            return None
-        card = replace(self, long=None) if is_fast and self.fast_is_flat else self
-        return card.times(factor * self.us_multiplier if is_us_only else factor)
-
-    def times(self, factor: float) -> Self:
-        """With every token rate scaled. The search fee is not a token rate."""
-        long = self.long and replace(self.long, rates=self.long.rates.times(factor))
-        return replace(self, rates=self.rates.times(factor), long=long)
-
-
-@dataclass(frozen=True)
-class PriceBook:
-    as_of: date
-    """When the built-in prices were last checked."""
-    aliases: Mapping[str, str]
-    """Names that settings use for a model. They move between releases, so none has a price."""
-    models: Sequence[Model]
-    cards: Sequence[Card]
-
-    def model(self, spelling: str) -> Model:
-        model_id = canonical_id(spelling)
-        return self._models.get(model_id) or Model(id=model_id, is_known=False)
-
-    def resolve_alias(self, name: str) -> str:
-        model_id = canonical_id(name)
-        return self.aliases.get(model_id, model_id)
-
-    def model_ids(self) -> list[str]:
-        """Every model that has a price."""
-        return sorted({card.model for card in self.cards})
-
-    def history(self, spelling: str, client: str = "claude") -> Sequence[Card]:
-        """Oldest first. Copilot falls back on the maker's, and one spelling on the model's."""
-        keys = product((client == "copilot", False), (plain_id(spelling), canonical_id(spelling)))
-        return next((self._histories[key] for key in keys if key in self._histories), ())
-
-    def long_context_above_tokens(self, spelling: str, client: str = "claude") -> int | None:
-        """The threshold at the latest prices."""
-        cards = self.history(spelling, client)
-        return cards[-1].long.above_prompt_tokens if cards and cards[-1].long else None
-
-    def has_fast_price(self, spelling: str, client: str = "claude") -> bool:
-        return any(card.fast_multiplier for card in self.history(spelling, client))
-
-    def table(self) -> list[dict[str, Any]]:
-        """One row per card and tier."""
-        return [
-            _table_row(card, tier)
-            for card in sorted(self.cards, key=lambda c: (c.provider, c.model, c.first_day))
-            for tier in (Tier(0, card.rates), card.long)
-            if tier
-        ]
-
-    @cached_property
-    def _models(self) -> dict[str, Model]:
-        return {model.id: model for model in self.models}
-
-    @cached_property
-    def _histories(self) -> dict[tuple[bool, str], list[Card]]:
-        histories: dict[tuple[bool, str], list[Card]] = {}
-        for card in sorted(self.cards, key=lambda card: card.first_day):
-            histories.setdefault((card.provider == COPILOT, card.model), []).append(card)
-        return histories
-
-
-def _table_row(card: Card, tier: Tier) -> dict[str, Any]:
-    is_flat = card.fast_is_flat and tier is card.long
-    return {
-        "model": card.model,
-        "provider": card.provider,
-        "starts_on": card.starts_on and card.starts_on.isoformat(),
-        "above_prompt_tokens": tier.above_prompt_tokens,
-        **{f"{name}_usd_per_mtok": round(rate, 10) for name, rate in asdict(tier.rates).items()},
-        "fast_multiplier": None if is_flat else card.fast_multiplier,
-        "us_multiplier": card.us_multiplier,
-        "batch_multiplier": card.batch_multiplier,
-        "web_search_usd": card.web_search_usd,
-        "source": card.source,
-    }
 
 
 class Usage(Protocol):
@@ -209,9 +73,9 @@ def rate_cards(requests: Requests, clients: Labels, book: PriceBook, on: date | 
     examples, kind = _distinct(requests.model.codes, clients.codes, period, *flags)
 
     def card_of(row: int) -> Card | None:
-        history = book.history(requests.model.at(row), clients.at(row))
-        card = _card_on(history, change_days[period[row]])
-        return card and card.served_as(*(flag[row] for flag in flags))
+        is_fast, is_us_only, is_batch = (flag[row] for flag in flags)
+        model, day = requests.model.at(row), change_days[period[row]]
+        return book.card(model, day, is_fast, is_us_only, is_batch, clients.at(row))
 
     cards = [card_of(row) for row in examples]
     rates = [rates for card in cards for rates in _base_and_long_rates(card)]
@@ -263,10 +127,7 @@ def _with_totals(cards: RateCards, requests: Requests) -> RateCards:
 
 
 def _days(requests: Requests, on: date | None) -> Ints:
-    if on:
-        return np.full(len(requests), on.toordinal())
-    own_days = requests.start_ms // _MS_PER_DAY + _EPOCH_DAY
-    return np.where(requests.start_ms > 0, own_days, date.max.toordinal())
+    return np.full(len(requests), on.toordinal()) if on else np.asarray(day_of(requests.start_ms))
 
 
 def _distinct(*columns: Any) -> tuple[list[int], Ints]:
@@ -275,11 +136,6 @@ def _distinct(*columns: Any) -> tuple[list[int], Ints]:
     keys = np.ravel_multi_index(columns, sizes)
     _, examples, kind = np.unique(keys, return_index=True, return_inverse=True)
     return examples.tolist(), kind
-
-
-def _card_on(history: Sequence[Card], day: int) -> Card | None:
-    started = bisect_right(history, day, key=lambda card: card.first_day)
-    return history[max(started - 1, 0)] if history else None
 
 
 def _base_and_long_rates(card: Card | None) -> list[tuple[float, ...]]:
@@ -296,7 +152,7 @@ def price(usage: Usage, cards: RateCards, prompt_tokens: Ints | None = None) -> 
     tokens: list[Ints] = [getattr(usage, name) for name in TOKEN_COLUMNS]
     if prompt_tokens is None:
         prompt_tokens = tokens[0] + tokens[1] + tokens[2] + tokens[3]
-    is_long = prompt_tokens > cards.long_context_above_tokens
+    is_long = is_long_context(prompt_tokens, cards.long_context_above_tokens)
     column = cards.column + is_long
     usd = cards.usd_per_token.take(column, axis=1)
     total_usd = cards.web_search_usd.copy()

@@ -13,15 +13,12 @@ from typing import Self
 import numpy as np
 
 from ctxsim.simulate.columns import Flags, Floats, Ints, Labels, Table
-
-MAIN = "main"
-"""The agent type of a main conversation."""
+from ctxsim.simulate.terms import FIVE_MINUTES_S as FIVE_MINUTES_S
+from ctxsim.simulate.terms import HOUR_S as HOUR_S
+from ctxsim.simulate.terms import MAIN as MAIN
 
 SYNTHETIC = "-synthetic"
 """Ends the client version of a request that was made up from a workload."""
-
-FIVE_MINUTES_S = 300
-HOUR_S = 3_600
 
 TOKEN_COLUMNS = (
     "input_tokens",

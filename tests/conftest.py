@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
-from ctxsim.cli.app import main
+from ctxsim.cli.entry import main
 
 ROOT = Path(__file__).parent.parent
 

@@ -9,7 +9,7 @@ from ctxsim.analyze.output.page import Grid, Page
 from ctxsim.analyze.output.records import Columns
 from ctxsim.analyze.results.result import Result
 from ctxsim.simulate.errors import unknown_name
-from ctxsim.simulate.prices import COPILOT, PriceBook
+from ctxsim.simulate.price_book import COPILOT, PriceBook
 
 _RATES = {
     "Input": "input",

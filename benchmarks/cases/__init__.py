@@ -61,6 +61,7 @@ class Bench:
     def _ours(self, arguments: list[str | Path], home: Path | None, more: Any) -> Command:
         home = home or self.temporary
         environ = {"HOME": home, "CTXSIM_HOME": self.store(home), "PYTHONPATH": ROOT}
+        environ["CTXSIM_MANAGED_DIR"] = home / "managed"
         texts = {name: os.fspath(value) for name, value in environ.items()}
         return Command("ctxsim", [sys.executable, *arguments], texts, **more)
 

@@ -11,7 +11,7 @@ from ctxsim.simulate.claude.controls import TTL_SECONDS, Control, Place
 from ctxsim.simulate.claude.trigger import ROLLOUT_WINDOW_TOKENS
 from ctxsim.simulate.models import Model, canonical_id
 from ctxsim.simulate.sizes import WindowSize, parse_window
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import MAIN
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)

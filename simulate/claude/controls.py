@@ -7,11 +7,11 @@ from enum import Enum
 from typing import Any, Generic, TypeVar
 
 from ctxsim.simulate.sizes import AUTO, MAX_TOKENS, MIN_WINDOW_TOKENS, WindowSize, read_size
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import FIVE_MINUTES_S, HOUR_S, MAIN
 
 T = TypeVar("T")
 
-TTL_SECONDS = {"5m": 300, "1h": 3_600}
+TTL_SECONDS = {"5m": FIVE_MINUTES_S, "1h": HOUR_S}
 TTL_NAMES = {0: "off"} | {seconds: name for name, seconds in TTL_SECONDS.items()}
 BUILT_IN_TYPES = frozenset(
     (MAIN, "unknown", "general-purpose", "Explore", "Plan", "claude-code-guide", "statusline-setup")

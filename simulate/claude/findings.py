@@ -16,7 +16,7 @@ from ctxsim.simulate.claude.controls import CONTROLS, Control, Place
 from ctxsim.simulate.claude.trigger import window_in_force
 from ctxsim.simulate.models import LONG_CONTEXT_TOKENS, Model
 from ctxsim.simulate.sizes import MIN_WINDOW_TOKENS
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import MAIN
 
 _ANY_MODEL = Model("any 1M model")
 _LONGEST_QUOTE = 40

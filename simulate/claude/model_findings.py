@@ -10,7 +10,7 @@ from ctxsim.simulate.claude.trigger import reserve_tokens
 from ctxsim.simulate.models import LONG_CONTEXT_TOKENS, Model
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.sizes import MIN_WINDOW_TOKENS
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import MAIN
 
 
 def model_findings(

@@ -8,7 +8,7 @@ from ctxsim.simulate.claude.config import Choice, ClientConfig
 from ctxsim.simulate.claude.controls import TTL_SECONDS
 from ctxsim.simulate.claude.trigger import Window, window_in_force
 from ctxsim.simulate.models import Model
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import MAIN
 
 Billing = Literal["api", "subscription", "credits"]
 

@@ -4,6 +4,7 @@ A `Scan` has no prompt or tool text. It pickles, and round-trips through `msgspe
 """
 
 import struct
+from collections.abc import Iterator
 from typing import Final
 
 from msgspec import Struct
@@ -60,7 +61,7 @@ class Layout:
     def __init__(self, codes: dict[str, str], texts: tuple[str, ...]) -> None:
         self.codes, self.texts = codes, texts
         packer = struct.Struct("<" + "".join(codes.values()))
-        self.pack, self.row_bytes = packer.pack, packer.size
+        self.pack, self.unpack_all, self.row_bytes = packer.pack, packer.iter_unpack, packer.size
 
     def picker(self, *names: str) -> struct.Struct:
         """Unpacks only these fields of a row."""
@@ -155,6 +156,10 @@ class Scan(Struct, omit_defaults=True):
             return self.texts[text or ""]
         except KeyError:
             return self.texts.setdefault(text or "", len(self.texts))
+
+    def each_call(self) -> Iterator[Call]:
+        for row in CALLS.unpack_all(self.calls):
+            yield Call(**dict(zip(CALLS.codes, row, strict=True)))
 
     def add_problem(self, line: int, cause: str) -> None:
         self.problems += PROBLEMS.pack(line, self.code(cause))

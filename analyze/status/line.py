@@ -1,0 +1,162 @@
+"""From the client's status-line JSON to one line."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from ctxsim.analyze.output import words
+from ctxsim.analyze.price_files import load_prices
+from ctxsim.analyze.settings_files import discover_settings
+from ctxsim.analyze.status.memory import tally_of
+from ctxsim.analyze.status.tally import Tally
+from ctxsim.simulate.claude.resolve import in_force, is_extended
+from ctxsim.simulate.claude.trigger import ROLLOUT_WINDOW_TOKENS, Window
+from ctxsim.simulate.errors import InputError
+from ctxsim.simulate.models import LONG_CONTEXT_TOKENS
+from ctxsim.simulate.price_book import PriceBook
+
+T = TypeVar("T")
+
+_USAGE = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+_LEAST_TELLING_PERCENT = 3  # it is rounded, so a smaller one fits either window
+
+
+class Status(NamedTuple):
+    """None is unknown, or for a trigger or cliff, that there is none."""
+
+    model: str | None
+    context_tokens: int | None
+    trigger_tokens: int | None
+    cliff_tokens: int | None
+    is_warm: bool | None
+    warm_until_s: float | None
+    cost_usd: float | None
+    """Of the session with its subagents and summary calls."""
+    estimated_cost_usd: float
+    unpriced_requests: int
+
+    def line(self) -> str:
+        return " | ".join([*self._room(), *self._cache(), self._cost()])
+
+    def _room(self) -> Iterator[str]:
+        if self.model and self.trigger_tokens is None:
+            yield "no auto-compact"
+        for name, limit in (
+            ("compaction", self.trigger_tokens),
+            ("price cliff", self.cliff_tokens),
+        ):
+            if limit is not None and self.context_tokens is None:
+                yield f"{name} at {words.tokens(limit)}"
+            elif limit is not None and self.context_tokens is not None:
+                room = limit - self.context_tokens
+                yield f"{words.tokens(abs(room))} {'past' if room < 0 else 'to'} {name}"
+
+    def _cache(self) -> Iterator[str]:
+        # A time of day stays true while the line sits on the screen, and a countdown would not.
+        if self.is_warm and self.warm_until_s:
+            yield time.strftime("cache warm until %H:%M", time.localtime(self.warm_until_s))
+        elif self.is_warm is not None:
+            yield "cache warm" if self.is_warm else "cache cold"
+
+    def _cost(self) -> str:
+        if self.cost_usd is None:
+            return "cost unknown"
+        marks = "*" * bool(self.estimated_cost_usd) + "+" * bool(self.unpriced_requests)
+        return words.usd(self.cost_usd) + marks
+
+
+def status_of(given: str | bytes | Mapping[str, Any], environ: Mapping[str, str]) -> Status:
+    payload, book = _Payload(given), load_prices()
+    tally = _tally(payload, book, environ)
+    model = payload.get(str, "model", "id") or tally.turn.model
+    context_tokens = _context_tokens(payload, tally)
+    window = _window(payload, model, context_tokens, book, environ) if model else None
+    return Status(
+        model or None,
+        context_tokens,
+        window.trigger_tokens if window else None,
+        book.long_context_above_tokens(model),
+        *_warmth(payload, tally),
+        _cost_usd(payload, tally),
+        tally.estimated_usd,
+        tally.usd.count(None),
+    )
+
+
+class _Payload:
+    """Clients differ in the fields that they send, so one that is missing or odd is None."""
+
+    def __init__(self, given: str | bytes | Mapping[str, Any]) -> None:
+        try:
+            self.values = given if isinstance(given, Mapping) else json.loads(given)
+        except ValueError:
+            raise InputError("expected Claude Code's status-line JSON on stdin.") from None
+
+    def get(self, kind: type[T], *path: str) -> T | None:
+        value = self.values
+        for key in path:
+            value = value.get(key) if isinstance(value, Mapping) else None
+        if kind is float and type(value) is int:
+            value = float(value)
+        return value if isinstance(value, kind) else None
+
+
+def _tally(payload: _Payload, book: PriceBook, environ: Mapping[str, str]) -> Tally:
+    transcript = Path(payload.get(str, "transcript_path") or "").expanduser()
+    return tally_of(transcript, book, environ) if transcript.is_file() else Tally(0)
+
+
+def _context_tokens(payload: _Payload, tally: Tally) -> int | None:
+    """What the client compares with the trigger, but for the messages since the last reply."""
+    counts = (payload.get(int, "context_window", "current_usage", name) for name in _USAGE)
+    return sum(filter(None, counts)) or tally.turn.context_tokens or None
+
+
+def _window(
+    payload: _Payload,
+    spelling: str,
+    context_tokens: int | None,
+    book: PriceBook,
+    environ: Mapping[str, str],
+) -> Window:
+    folder = payload.get(str, "workspace", "project_dir") or payload.get(str, "cwd") or "."
+    config = discover_settings(Path.home(), Path(folder), environ, book.resolve_alias)
+    model = book.model(config.model_id(spelling))
+    holds = payload.get(int, "context_window", "context_window_size") or model.context_tokens
+    return in_force(
+        config,
+        replace(model, context_tokens=min(holds, model.context_tokens)),
+        extended=is_extended(spelling) or holds > model.context_tokens,
+        version=payload.get(str, "version") or "",
+        default_window=_default_window(payload, context_tokens),
+    ).window
+
+
+def _default_window(payload: _Payload, context_tokens: int | None) -> int | None:
+    """No file says who has the 400K default, but the client's percentage is a share of it."""
+    percent = payload.get(float, "context_window", "used_percentage")
+    if not (percent and context_tokens and percent >= _LEAST_TELLING_PERCENT):
+        return None
+    shown_tokens = 100 * context_tokens / percent
+    windows = (ROLLOUT_WINDOW_TOKENS, LONG_CONTEXT_TOKENS)
+    return min(windows, key=lambda window: abs(window - shown_tokens))
+
+
+def _warmth(payload: _Payload, tally: Tally) -> tuple[bool | None, float | None]:
+    said, turn = payload.get(bool, "prompt_cache", "warm"), tally.turn
+    until_s = payload.get(float, "prompt_cache", "expires_at")
+    if said is None and until_s is None and turn.start_ms:
+        until_s = turn.start_ms / 1000 + turn.ttl_s
+    if until_s is None or said is False:
+        return said, None
+    return (True, until_s) if time.time() < until_s else (False, None)
+
+
+def _cost_usd(payload: _Payload, tally: Tally) -> float | None:
+    """With no request in a transcript, the client's own figure."""
+    if not tally.usd:
+        return payload.get(float, "cost", "total_cost_usd")
+    return tally.cost_usd or None
