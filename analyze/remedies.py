@@ -7,6 +7,8 @@ import numpy as np
 
 from ctxsim.analyze.diagnosis import Diagnosis
 from ctxsim.analyze.study import ReplayedRun
+from ctxsim.simulate.claude.controls import BUILT_IN_TYPES
+from ctxsim.simulate.claude.sources import CLIENT
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.misses import Miss, missed_tokens
 from ctxsim.simulate.models import LONG_CONTEXT_TOKENS
@@ -33,24 +35,33 @@ def remedies(recorded: Diagnosis) -> list[Remedy]:
     return [remedy for remedy in found if len(remedy.rows)]
 
 
+def _suspects(recorded: Diagnosis, cause: Miss) -> Flags:
+    """The settings tried here are Claude Code's."""
+    is_claude = recorded.run.trace.conversations.client.equals(CLIENT)[recorded.rows.conversation]
+    return np.asarray(recorded.is_shown_miss & is_claude & (recorded.misses.cause == cause))
+
+
 def _longer_ttls(recorded: Diagnosis) -> Iterator[Remedy]:
-    """Agent types share no cache entry, so one replay serves them all."""
     types = recorded.run.trace.conversations.agent_type[recorded.rows.conversation]
-    expired = recorded.is_shown_miss & (recorded.misses.cause == Miss.EXPIRY)
-    names = types[expired].present()
-    if not names:
-        return
-    subagent_ttls_s = {name: HOUR_S for name in names if name != MAIN}
-    trial = _Trial(recorded, Scenario(ttl_s=HOUR_S, subagent_ttls_s=subagent_ttls_s))
-    for name in names:
-        setting, flags = f"cacheTtl 1h for {name}", f"--subagent-ttl {name}=1h"
-        if name == MAIN:
-            setting, flags = "promptCacheTtl 1h", "--ttl 1h"
-        yield trial.remedy(setting, flags, expired & types.equals(name), types.equals(name))
+    expired = _suspects(recorded, Miss.EXPIRY)
+    has_no_file = types.map(lambda name: name in BUILT_IN_TYPES - {MAIN}, np.bool_)
+    if (expired & has_no_file).any():
+        trial = _Trial(recorded, Scenario(subagent_ttls_s={EVERY: HOUR_S}))
+        setting, flags = "subagentPromptCacheTtl 1h", "--subagent-ttl 1h"
+        yield trial.remedy(setting, flags, expired & has_no_file, recorded.run.is_shown)
+    if names := types[expired & ~has_no_file].present():
+        # Agent types share no cache entry, so one replay serves them all.
+        own_ttls_s = {name: HOUR_S for name in names if name != MAIN}
+        trial = _Trial(recorded, Scenario(ttl_s=HOUR_S, subagent_ttls_s=own_ttls_s))
+        for name in names:
+            setting, flags = f"cacheTtl 1h for {name}", f"--subagent-ttl {name}=1h"
+            if name == MAIN:
+                setting, flags = "promptCacheTtl 1h", "--ttl 1h"
+            yield trial.remedy(setting, flags, expired & types.equals(name), types.equals(name))
 
 
 def _fewer_compactions(recorded: Diagnosis) -> Iterator[Remedy]:
-    rebuilt = recorded.is_shown_miss & (recorded.misses.cause == Miss.COMPACTION)
+    rebuilt = _suspects(recorded, Miss.COMPACTION)
     cause = recorded.rows.cause[recorded.work.previous]
     widest = Scenario(windows={EVERY: LONG_CONTEXT_TOKENS}, agent_windows={EVERY: AUTO})
     candidates = (

@@ -71,12 +71,16 @@ def test_a_miss_that_no_ttl_avoids(tmp_path, logged, model, second, cause):
     assert found["remedies"] == []
 
 
-def test_a_subagents_misses_count(tmp_path):
+@pytest.mark.parametrize(
+    ("agent_type", "setting"),
+    [("scout", "cacheTtl 1h for scout"), ("Explore", "subagentPromptCacheTtl 1h")],
+)
+def test_a_subagents_misses_count(tmp_path, agent_type, setting):
     file = write(tmp_path, turns((0, 0, 5_000)))
-    steps = turns((5, 0, 30_000, ("attributionAgent", "scout")), (700, 0, 31_000), name="s")
+    steps = turns((5, 0, 30_000, ("attributionAgent", agent_type)), (700, 0, 31_000), name="s")
     write(tmp_path, steps, agent="a1")
     misses = ctxsim.explain(file).misses
-    assert misses["agent", "avoided_by"].rows() == [("a1", "cacheTtl 1h for scout")]
+    assert misses["agent", "avoided_by"].rows() == [("a1", setting)]
 
 
 def reading(*later):
@@ -179,9 +183,9 @@ def test_the_replay_stands_beside_the_recording(recordings, cli):
 
 def test_many_sessions_are_summed(tmp_path, cli):
     write(tmp_path, reading(), "s1")
-    write(tmp_path, turns((0, 0, 50_000), (600, 0, 51_000)), "s2")
+    write(tmp_path, turns((0, 0, 40_000), (600, 0, 41_000)), "s2")
     text = cli("explain", tmp_path, "--ttl", "1h").text
-    assert "expiry 1 50K $0.173 $0.00" in text.replace("$0.172", "$0.173")
+    assert "expiry 1 40K $0.138 $0.00" in text
     assert "Read 1 40K $0.150 $0.240" in text
 
 

@@ -101,7 +101,10 @@ def test_a_file_that_grows_in_pieces_costs_the_same(tmp_path, recordings, record
         live.write_bytes(content[:end])
         status(live)
     live.write_bytes(content.rstrip())
-    assert status(live).cost_usd == pytest.approx(ctxsim.report(live).totals["total_cost_usd"])
+    found, totals = status(live), ctxsim.report(live).totals
+    assert found.cost_usd - found.estimated_cost_usd == pytest.approx(totals["cost_usd"])
+    # An estimate is made at its compaction, without the evidence of later requests.
+    assert found.estimated_cost_usd == pytest.approx(totals["estimated_cost_usd"], rel=0.05)
 
 
 def test_a_reply_that_goes_on_counts_once_and_a_rewritten_file_anew(tmp_path):

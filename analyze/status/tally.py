@@ -47,7 +47,7 @@ class Tally(Struct):
     call_of: dict[int, int] = {}  # by either key of a sighting
     output_tokens: list[int] = []  # per call
     usd: list[float | None] = []  # per call; None if it has no price
-    compactions: set[int] = set()
+    compactions: dict[int, int] = {}  # the size of each one's summary, by key
     summary_calls: set[int] = set()
     estimated_usd: float = 0.0
     turn: Turn = msgspec.field(default_factory=Turn)
@@ -77,12 +77,12 @@ def updated(tally: Tally, transcript: Path, book: PriceBook) -> Tally | None:
 
 def _count(tally: Tally, scans: list[Scan], transcript: Path, book: PriceBook) -> None:
     """A last line with no end is counted again next time, which changes nothing."""
-    counter, before = _Counter(tally, book), (len(tally.compactions), len(tally.summary_calls))
+    counter, before = _Counter(tally, book), (dict(tally.compactions), len(tally.summary_calls))
     for scan in scans:
         counter.count(scan)
     if len(tally.compactions) <= len(tally.summary_calls):
         tally.estimated_usd = 0.0
-    elif before != (len(tally.compactions), len(tally.summary_calls)):
+    elif before != (tally.compactions, len(tally.summary_calls)):
         trace = read_transcripts([transcript]) if tally.files else claude.assemble(scans)
         tally.estimated_usd = _unlogged_usd(trace, transcript.stem)
 
@@ -139,7 +139,7 @@ class _Counter:
             if call.thread in mains and call.role in (TURN, BOUNDARY):
                 self._follow(call, texts[call.model])
             if call.role == BOUNDARY:
-                self.tally.compactions.add(call.key)
+                self.tally.compactions[call.key] = call.summary_bytes
             elif not call.is_copy:
                 self._add(call, [*parts, self._usd(call, texts)])
             parts.clear()
