@@ -1,0 +1,205 @@
+"""The advice on one screen."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ctxsim.analyze.fixes import as_option
+from ctxsim.analyze.output import words
+from ctxsim.analyze.output.page import Grid, Page, Snippet
+from ctxsim.analyze.results import coverage, replay_notes, tables
+from ctxsim.simulate.knobs import Choices, Knob
+from ctxsim.simulate.search import NEAR_SHARE, Option
+from ctxsim.simulate.totals import ended_early, over_100k
+
+if TYPE_CHECKING:
+    from ctxsim.analyze.results.optimize import Advice
+
+MOST_TRADE_OFFS = 5
+
+_UNSURE = {
+    "caching": "Caching was off for some requests. With it on, the cost would be about {cost}: "
+    "look for DISABLE_PROMPT_CACHING, or a gateway that strips cache_control.",
+    "idle_tokens": "Idle compaction from {value} would bring the cost to about {cost}, but no "
+    "transcript shows that your client has it.",
+}
+
+
+def page_of(advice: "Advice") -> Page:
+    study = advice.study
+    if not study.is_shown.any():
+        return Page("No requests were found to advise on.", notes=coverage.input_notes(study))
+    blocks = [*_changes(advice), *_snippets(advice), *_trade_off(advice)]
+    notes = [
+        *_search_notes(advice),
+        *(_change_notes(advice) if advice.choices else ()),
+        *coverage.unpriced_note(study.recorded),
+        *coverage.input_notes(study),
+    ]
+    command = tables.command(study, "config") if advice.choices else ""
+    return Page(_answer(advice), blocks, notes, "ctxsim config" if command else "")
+
+
+def _answer(advice: "Advice") -> str:
+    if advice.verdict == "unpriced":
+        return "There is no advice: no model here has a known price."
+    now, advised = advice.found.now, advice.found.advised
+    before, after = now.likely.cost_usd, advised.likely.cost_usd
+    is_subscription = advice.study.replayer.recorded.defaults.billing == "subscription"
+    unit = " in API-equivalent dollars" * is_subscription
+    if not advice.choices:
+        if len(advice.found.trade_off) > 1 and advice.found.trade_off[-1] is not advised:
+            return f"Keep what you have: other settings save little, or compact more often{_bound(advice)}."
+        return f"Keep what you have: no other setting reliably beats its {words.usd(before)}{unit}."
+    change = f"Change {words.plural(len(advice.choices), 'setting')}"
+    if advised.ended_early < now.ended_early:
+        return f"{change}, so that the client no longer cuts work short."
+    moves = f"from {words.usd(before)} to {coverage.cost_phrase(advice.simulated)}{unit}"
+    if after >= before:
+        return f"{change} to compact less, which raises the cost {moves}."
+    share = words.percent_change(before, after).lstrip("-")
+    return f"{change} to save {words.usd(before - after)} ({share}), {moves}."
+
+
+def _changes(advice: "Advice") -> Iterator[Grid]:
+    if not advice.choices:
+        return
+    now, advised = advice.found.now, advice.found.advised
+    total_usd = now.likely.cost_usd - advised.likely.cost_usd
+
+    def cells(saving_usd: float, low_usd: float, high_usd: float, compactions: int) -> list[str]:
+        likely, low, high = (words.usd(usd, total_usd) for usd in (saving_usd, low_usd, high_usd))
+        return [likely, f"{low} to {high}" * (low != high), words.change(compactions)]
+
+    figures = ("saving_usd", "low_saving_usd", "high_saving_usd", "compactions_added")
+    rows = [
+        [_short(row["setting"]), _now(row["now"]), words.setting(row["advised"])]
+        + cells(*(row[name] for name in figures))
+        for row in advice.changes
+    ]
+    if len(rows) > 1:
+        savings_usd = advised.savings_usd(now)
+        added = advised.likely.compactions - now.likely.compactions
+        rows.append(["Together", "", "", *cells(total_usd, min(savings_usd), max(savings_usd), added)])
+    yield Grid(("Setting", "Now", "Advised", "Saving", "Range", "Comp."), rows, text_columns=3)
+    reasons: dict[str, list[str]] = {}
+    for row in advice.changes:
+        reasons.setdefault(row["why"], []).append(_short(row["setting"]))
+    whys = [[reason, words.listed(names, most=1)] for reason, names in reasons.items()]
+    yield Grid(("Why", ""), whys, text_columns=2)
+
+
+def _short(label: str) -> str:
+    return label.removeprefix("claude-") if label.endswith(" window") else label
+
+
+def _now(values: list[Any]) -> str:
+    if len(values) > 2:
+        return "varies"
+    return "/".join(map(words.setting, values)) or "unset"
+
+
+def _snippets(advice: "Advice") -> Iterator[Snippet]:
+    if advice.settings:
+        yield Snippet("Merge into .claude/settings.json", _as_json(advice.settings), "json")
+    for agent_type, keys in advice.agents.items():
+        import yaml
+
+        yield Snippet(f"Add to the frontmatter of the {agent_type} agent", yaml.safe_dump(keys), "yaml")
+
+
+def _as_json(table: Mapping[str, Any], indent: str = "") -> str:
+    """With each innermost table on one line."""
+    if indent and not any(isinstance(value, dict) for value in table.values()):
+        return json.dumps(table)
+    inner = indent + "  "
+    lines = [
+        f"{inner}{json.dumps(key)}: {_as_json(v, inner) if isinstance(v, dict) else json.dumps(v)}"
+        for key, v in table.items()
+    ]
+    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+
+
+def _trade_off(advice: "Advice") -> Iterator[Grid]:
+    found = advice.found
+    if len(found.trade_off) < 2:
+        return
+    places = np.linspace(0, len(found.trade_off) - 1, MOST_TRADE_OFFS - 1).round().tolist()
+    shown = [o for i, o in enumerate(found.trade_off) if i in places or o is found.advised]
+    rows = [
+        [
+            "advised" if option is found.advised and option.choices else _name(option.choices),
+            f"{option.likely.compactions:,}",
+            words.usd(option.likely.cost_usd),
+            _change(found.now, option),
+        ]
+        for option in shown
+    ]
+    yield Grid(("Trade-off", "Compactions", "Cost", "Change"), rows)
+
+
+def _name(choices: Choices) -> str:
+    if len(choices) > 2:
+        return words.plural(len(choices), "change")
+    return ", ".join(f"{_short(k.label)} {_value(k, v)}" for k, v in choices.items()) or "as now"
+
+
+def _value(knob: Knob, value: Any) -> str:
+    return words.setting(value if knob.field == "caching" else as_option(knob, value))
+
+
+def _change(now: Option, option: Option) -> str:
+    before, after = now.likely.cost_usd, option.likely.cost_usd
+    return words.percent_change(before, after) if before and option.choices else "0"
+
+
+def _search_notes(advice: "Advice") -> Iterator[str]:
+    found = advice.found
+    if advice.has_base:
+        yield "The settings that you gave count as in force, and are not in the text to paste."
+    if not found.is_within_bound:
+        yield (
+            f"No settings were found that keep to {words.plural(advice.most_compactions or 0, 'compaction')}; "
+            f"the fewest is {found.advised.likely.compactions:,}."
+        )
+    if ended_early(advice.simulated):
+        count = words.plural(ended_early(advice.simulated), "conversation")
+        yield f"{count} ended early, and no setting here prevents it. Give it smaller steps."
+    if found.advised.ended_early < found.now.ended_early:
+        yield "The work that was left undone is unknown, and in no figure here."
+    cheapest = found.trade_off[-1]
+    if 1 < found.advised.likely.cost_usd / (cheapest.likely.cost_usd or 1) <= 1 + NEAR_SHARE:
+        yield f"Of the settings within {NEAR_SHARE:.0%} of the cheapest, this compacts least."
+    if found.unconfirmed:
+        names = words.listed([_short(knob.label) for knob in found.unconfirmed])
+        yield f"Not advised, as the saving did not hold on sessions left out of the search: {names}."
+    for option in found.mentions:
+        ((knob, value),) = option.choices.items() - found.advised.choices.items()
+        yield _UNSURE[knob.field].format(cost=words.usd(option.likely.cost_usd), value=_value(knob, value))
+
+
+def _change_notes(advice: "Advice") -> Iterator[str]:
+    replay, (shown, changed) = advice.replay, advice.sessions
+    costs_usd = [outcome.cost_usd for outcome in advice.found.advised.outcomes]
+    low, high = words.usd(min(costs_usd)), words.usd(max(costs_usd))
+    yield (
+        f"Predicted: {words.plural(advice.simulated['compactions'], 'compaction')}, "
+        f"{words.plural(over_100k(advice.simulated) or 0, 'request')} over 100K "
+        f"(recorded: {over_100k(advice.recorded):,}), {low + f' to {high}' * (low != high)}."
+    )
+    unchecked = [row["setting"] for row in advice.changes if row["held_out_saving_usd"] is None]
+    if len(unchecked) == len(advice.changes):
+        among = f" of {shown:,}" * (changed < shown)
+        yield f"This rests on only {words.plural(changed, 'session')}{among}, too few to leave any out."
+    else:
+        names = words.listed([_short(name) for name in unchecked])
+        rest = f", apart from {names}, where there are too few to leave any out" * bool(unchecked)
+        yield f"Of {shown:,} sessions, {changed:,} change. Each saving held on sessions left out of the search{rest}."
+    if not advice.study.is_shown.all():
+        yield "Only the conversations shown are counted, and a setting can reach others too."
+    yield from advice.adviser.notes(advice.choices)
+    notes = replay_notes.estimate_notes(replay.run, replay.moves_compactions, [])
+    yield from (note.removeprefix("* ") for note in notes)
+    yield "A variable or a higher settings file can outrank these; ctxsim config shows which won."

@@ -1,0 +1,310 @@
+"""Find the settings to advise. docs/advice.md states the method.
+
+A round tries every value of every knob, one at a time, around the best point so far. Knobs mostly
+bear on different conversations, so adding up their effects shows which combinations are promising.
+Those are then replayed: no figure that is reported is a sum of effects.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ctxsim.simulate.columns import Flags
+from ctxsim.simulate.estimates import LEVELS, Level
+from ctxsim.simulate.held_out import HeldOut, Validation
+from ctxsim.simulate.knobs import Choices, Knob, Reach, applied, turned
+from ctxsim.simulate.meter import CUT_SHORT, Meter
+from ctxsim.simulate.replay import Replayer
+from ctxsim.simulate.scenario import Scenario
+from ctxsim.simulate.totals import ended_early
+
+NEAR_SHARE = 0.02
+"""Within this much of the cheapest, fewer compactions are worth more than the money."""
+LEAST_SHARE = 0.002
+"""A change that saves less of the total is not worth making."""
+
+_MOST_ROUNDS = 5
+_REPLAYED_PER_ROUND = 12
+
+
+class Outcome(NamedTuple):
+    """At one level of the estimates."""
+
+    cost_usd: float
+    compactions: int
+    ended_early: int
+    cut_short: int
+    premium_usd: float
+
+
+@dataclass(frozen=True)
+class Option:
+    choices: Choices
+    outcomes: Sequence[Outcome]
+    """One for each of `LEVELS`."""
+
+    @property
+    def likely(self) -> Outcome:
+        return self.outcomes[LEVELS.index("likely")]
+
+    @property
+    def ended_early(self) -> int:
+        return max(outcome.ended_early for outcome in self.outcomes)
+
+    def savings_usd(self, before: "Option") -> list[float]:
+        pairs = zip(before.outcomes, self.outcomes, strict=True)
+        return [old.cost_usd - new.cost_usd for old, new in pairs]
+
+
+@dataclass(frozen=True)
+class Change:
+    knob: Knob
+    value: Any
+    without: Option
+    """The advice, less this change."""
+    validation: Validation
+
+
+@dataclass(frozen=True)
+class Found:
+    now: Option
+    advised: Option
+    changes: Sequence[Change]
+    trade_off: Sequence[Option]
+    """By rising compactions, each cheaper than the one before. Those past the bound are here too."""
+    unconfirmed: Sequence[Knob]
+    """They save on the sessions searched, but not on those left out."""
+    mentions: Sequence[Option]
+    """The advice with one `UNSURE` change more, where that saves."""
+    is_within_bound: bool
+
+
+class Search:
+    def __init__(
+        self,
+        replayer: Replayer,
+        is_shown: Flags,
+        price_day: date | None,
+        base: Scenario,
+        most_compactions: int | None = None,
+    ) -> None:
+        self.base, self.most_compactions = base, most_compactions
+        self.meter = Meter(replayer, np.where(is_shown, 0, -1), 1, price_day)
+        self.held_out = HeldOut(self.meter, base)
+        self._known: dict[Level, dict[frozenset[Any], Outcome]] = {level: {} for level in LEVELS}
+        (self.now,) = self.options([{}])
+        self._least_usd = max(LEAST_SHARE * self.now.likely.cost_usd, 1e-9)
+        self._pool = [self.now]
+
+    def find(self, knobs: Sequence[Knob]) -> Found:
+        usable = [knob for knob in knobs if knob.reach != Reach.UNSURE]
+        unconfirmed: list[Knob] = []
+        self._explore(usable)
+        while True:
+            advised, changes = self._pruned(self._pick())
+            doubted = [c.knob for c in changes if self._is_doubted(c, advised)]
+            if not doubted:
+                break
+            unconfirmed += doubted
+            usable = [knob for knob in usable if knob not in doubted]
+            self._pool = [o for o in self._pool if o.choices.keys().isdisjoint(doubted)]
+            self._round({k: v for k, v in advised.choices.items() if k in usable}, usable)
+        unsure = [knob for knob in knobs if knob.reach == Reach.UNSURE]
+        mentions = self._mentions(advised, unsure)
+        trade_off = self._trade_off(advised)
+        is_within_bound = not self._excess(advised)
+        return Found(self.now, advised, changes, trade_off, unconfirmed, mentions, is_within_bound)
+
+    # Replaying
+
+    def outcomes(self, points: Sequence[Choices], level: Level) -> list[Outcome]:
+        known, keys = self._known[level], [frozenset(point.items()) for point in points]
+        new = {key: point for key, point in zip(keys, points, strict=True) if key not in known}
+        if new:
+            totals = self.meter.measure([applied(self.base, p) for p in new.values()], level)
+            columns = (
+                totals["total_cost_usd"],
+                totals["compactions"],
+                ended_early(totals),
+                totals[CUT_SHORT],
+                totals["long_context_premium_usd"],
+            )
+            known.update(zip(new, map(Outcome, *(c[:, 0].tolist() for c in columns)), strict=True))
+        return [known[key] for key in keys]
+
+    def options(self, points: Sequence[Choices]) -> list[Option]:
+        levels = zip(*(self.outcomes(points, level) for level in LEVELS), strict=True)
+        return [Option(point, outcomes) for point, outcomes in zip(points, levels, strict=True)]
+
+    # Judging
+
+    def _excess(self, option: Option) -> int:
+        most = self.most_compactions
+        return 0 if most is None else max(option.likely.compactions - most, 0)
+
+    def _is_safe(self, option: Option, before: Option) -> bool:
+        pairs = zip(before.outcomes, option.outcomes, strict=True)
+        return all(new.cut_short <= old.cut_short for old, new in pairs)
+
+    def _is_better(self, option: Option, before: Option) -> bool:
+        """It lets an agent finish, helps to meet the bound, or saves at every estimate."""
+        has_fewer = option.likely.compactions < before.likely.compactions
+        return self._is_safe(option, before) and (
+            option.ended_early < before.ended_early
+            or (has_fewer and self._excess(self.now) > 0)
+            or (min(option.savings_usd(before)) > 0 and self._saves(option.likely, before.likely))
+        )
+
+    def _saves(self, outcome: Outcome, before: Outcome) -> bool:
+        return before.cost_usd - outcome.cost_usd >= self._least_usd
+
+    def _rank(self, option: Option) -> tuple[int, int, float]:
+        return option.ended_early, self._excess(option), option.likely.cost_usd
+
+    def _pick(self) -> Option:
+        *faults, cheapest_usd = min(map(self._rank, self._pool))
+        near = [
+            option
+            for option in self._pool
+            if self._rank(option) <= (*faults, (1 + NEAR_SHARE) * cheapest_usd)
+        ]
+        return min(near, key=lambda o: (o.likely.compactions, self._cost_with_effort_usd(o)))
+
+    def _cost_with_effort_usd(self, option: Option) -> float:
+        return option.likely.cost_usd + self._least_usd * sum(1 + k.reach for k in option.choices)
+
+    def _pruned(self, advised: Option) -> tuple[Option, list[Change]]:
+        """Without the changes that the others have made pointless, the broadest first."""
+        knobs = sorted(advised.choices, key=lambda knob: -knob.reach)
+        withouts = self.options([turned(advised.choices, knob, None) for knob in knobs])
+        for without in withouts:
+            if not self._is_better(advised, without) and self._is_admitted(without):
+                return self._pruned(without)
+        validations = self.held_out.validations(advised.choices, knobs)
+        values = map(advised.choices.get, knobs)
+        return advised, list(map(Change, knobs, values, withouts, validations))
+
+    def _is_doubted(self, change: Change, advised: Option) -> bool:
+        is_for_money = self._rank(advised)[:2] >= self._rank(change.without)[:2]
+        return is_for_money and not change.validation.holds
+
+    def _is_admitted(self, option: Option) -> bool:
+        return not option.choices or self._is_better(option, self.now)
+
+    # Searching
+
+    def _explore(self, knobs: Sequence[Knob]) -> None:
+        narrow = [knob for knob in knobs if knob.reach == Reach.NARROW]
+        best = self._descend({}, narrow)
+        # The main TTL moves the best window, so the other TTL gets a search of its own.
+        for knob in (knob for knob in narrow if knob.key is None):
+            for value in knob.values:
+                if [value] != ([best[knob]] if knob in best else list(knob.now)):
+                    self._round(turned(best, knob, value), [k for k in narrow if k is not knob])
+        self._descend(min(self._pool, key=self._rank).choices, knobs)
+
+    def _descend(self, point: Choices, knobs: Sequence[Knob]) -> Choices:
+        for _ in range(_MOST_ROUNDS):
+            before = self._rank(min(self._pool, key=self._rank))
+            self._round(point, knobs)
+            best = min(self._pool, key=self._rank)
+            point = best.choices
+            if self._rank(best) > (*before[:2], before[2] - self._least_usd):
+                break
+        return point
+
+    def _round(self, point: Choices, knobs: Sequence[Knob]) -> None:
+        (centre,), menus = self.options([point]), self._menus(point, knobs)
+        front = _front(centre, menus)
+        cheapest_usd = min(self._within_bound(front), key=lambda c: c.cost_usd).cost_usd
+        near = [c for c in self._within_bound(front) if c.cost_usd <= (1 + NEAR_SHARE) * cheapest_usd]
+        combined = self.options([c.choices for c in (*_spread(near), *_spread(front))])
+        singles = (option for menu in menus.values() for option in menu)
+        self._pool += filter(self._is_admitted, (*combined, *singles))
+
+    def _within_bound(self, front: Sequence["_Sum"]) -> Sequence["_Sum"]:
+        most = self.most_compactions
+        return [c for c in front if most is None or c.compactions <= most] or front[:1]
+
+    def _menus(self, point: Choices, knobs: Sequence[Knob]) -> dict[Knob, list[Option]]:
+        """Per knob: leaving it as it is now, and the values that are better than that."""
+        moves = [(knob, value) for knob in knobs for value in (None, *knob.values)]
+        likely = self.outcomes([turned(point, *move) for move in moves], "likely")
+        hopeful = []
+        for move, outcome in zip(moves, likely, strict=True):
+            if move[1] is None:
+                unturned = outcome
+            if move[1] is None or self._may_be_better(outcome, unturned):
+                hopeful.append(move)
+        menus: dict[Knob, list[Option]] = {}
+        options = self.options([turned(point, *move) for move in hopeful])
+        for (knob, value), option in zip(hopeful, options, strict=True):
+            if value is None or self._is_better(option, menus[knob][0]):
+                menus.setdefault(knob, []).append(option)
+        return {knob: _rescuing(menu) for knob, menu in menus.items()}
+
+    def _may_be_better(self, outcome: Outcome, before: Outcome) -> bool:
+        has_fewer = outcome.compactions < before.compactions and self._excess(self.now) > 0
+        return has_fewer or outcome.ended_early < before.ended_early or self._saves(outcome, before)
+
+    # What else to show
+
+    def _trade_off(self, advised: Option) -> list[Option]:
+        fewest = min(option.ended_early for option in self._pool)
+        options = [advised, *(o for o in self._pool if o.ended_early == fewest)]
+        options.sort(key=lambda o: (o.likely.compactions, o is not advised, o.likely.cost_usd))
+        kept: list[Option] = []
+        for option in options:
+            if option is advised or not kept or self._saves(option.likely, kept[-1].likely):
+                kept.append(option)
+        return kept
+
+    def _mentions(self, advised: Option, knobs: Sequence[Knob]) -> list[Option]:
+        menus = self._menus(advised.choices, knobs).values()
+        best = (min(menu, key=lambda option: option.likely.cost_usd) for menu in menus)
+        return [o for o in best if o.likely.cost_usd < (1 - NEAR_SHARE) * advised.likely.cost_usd]
+
+
+class _Sum(NamedTuple):
+    compactions: int
+    cost_usd: float
+    choices: Choices
+
+
+def _front(centre: Option, menus: dict[Knob, list[Option]]) -> list[_Sum]:
+    """The combinations that no other beats in both compactions and cost, if effects add up."""
+    at = centre.likely
+    front = [_Sum(at.compactions, at.cost_usd, centre.choices)]
+    for knob, menu in menus.items():
+        sums = [
+            (
+                total.compactions + option.likely.compactions - at.compactions,
+                round(total.cost_usd + option.likely.cost_usd - at.cost_usd, 9),
+                total.choices,
+                option.choices.get(knob),
+            )
+            for option in menu
+            for total in front
+        ]
+        front = []
+        for compactions, cost_usd, choices, value in sorted(sums, key=lambda each: each[:2]):
+            if not front or cost_usd < front[-1].cost_usd:
+                front.append(_Sum(compactions, cost_usd, turned(choices, knob, value)))
+    return front
+
+
+def _rescuing(menu: list[Option]) -> list[Option]:
+    """Where a knob lets a stopped agent finish, only its roomiest value.
+
+    The log ends where the agent was stopped, so it cannot show that less room would do.
+    """
+    safest = min(menu, key=lambda option: (option.ended_early, option.likely.compactions))
+    return [safest] if safest.ended_early < menu[0].ended_early else menu
+
+
+def _spread(front: Sequence[_Sum]) -> Iterable[_Sum]:
+    places = np.linspace(0, len(front) - 1, _REPLAYED_PER_ROUND).round().astype(int)
+    return (front[place] for place in np.unique(places))
