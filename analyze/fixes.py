@@ -30,7 +30,7 @@ def adviser_for(study: Study, base: Scenario) -> Adviser:
 def fix_for(study: Study, base: Scenario, is_met: Callable[[Totals], bool]) -> Fix | None:
     """The cheapest single change to `base` whose totals meet the goal, with no work left undone."""
     knobs = [knob for knob in adviser_for(study, base).knobs() if knob.reach != Reach.UNSURE]
-    moves = [{knob: value} for knob in knobs for value in reversed(knob.values)]
+    moves = [{knob: value} for knob in knobs for value in knob.values]
     scenarios = [applied(base, move) for move in moves]
     fixes = map(Fix, map(flags_of, moves), scenarios, study.totals(scenarios) if moves else ())
     good = [fix for fix in fixes if not fix.totals[CUT_SHORT] and is_met(fix.totals)]

@@ -81,7 +81,7 @@ def points_of(axes: Sequence[Axis], base: Scenario) -> Iterator[Point]:
                 continue
             if axis.option in _KEYED:
                 settings.setdefault(axis.option, {})[axis.key] = value
-                fields.setdefault(field, {})[axis.key] = parsed
+                fields.setdefault(field, dict(getattr(base, field)))[axis.key] = parsed
             else:
                 settings[axis.option], fields[field] = value, parsed
         for option in _KEYED:
@@ -100,16 +100,13 @@ def _axis(study: Study, option: str, key: str, members: Sequence[str]) -> Axis:
         parsed = getattr(study.scenario({option: given}), FIELDS[option])
         if option in _KEYED:
             ((key, parsed),) = parsed.items()
-        choices[_spelled(option, text, parsed)] = parsed
+        choices[int(text) if option == "compact_at" else spelled(option, parsed)] = parsed
     return Axis(option, key, choices)
 
 
-def _spelled(option: str, text: str, parsed: Any) -> Any:
-    if option in ("ttl", "subagent_ttl"):
-        return words.ttl(parsed)
-    if option == "compact_at":
-        return int(text)
-    return parsed or "off"
+def spelled(option: str, parsed: Any) -> Any:
+    """What a `Scenario` holds, as the option takes it."""
+    return words.ttl(parsed) if option.endswith("ttl") else parsed or "off"
 
 
 @dataclass(frozen=True)

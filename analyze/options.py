@@ -122,6 +122,11 @@ class ConfigOptions(FilterOptions, SourceOptions, total=False):
     strict: Annotated[bool, Flag(None, "Exit 1 if there is a finding.")]
 
 
+class OptimizeOptions(ReplayOptions, total=False):
+    max_compactions: Annotated[int, Flag("N", "Advise nothing that compacts more often in all.")]
+    min_window: Annotated[Size, Flag("SIZE", "Advise no window smaller than this.")]
+
+
 GROUPS = (SettingOptions, FilterOptions, EstimateOptions, PriceOptions, SourceOptions)
 """The panels of `--help`, titled by their docstrings."""
 

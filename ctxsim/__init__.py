@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ctxsim.analyze.results.compare import Comparison
     from ctxsim.analyze.results.config import Configuration
     from ctxsim.analyze.results.explain import Explanation
+    from ctxsim.analyze.results.optimize import Advice
     from ctxsim.analyze.results.replay import Replay
     from ctxsim.analyze.results.report import Report
     from ctxsim.analyze.results.statusline import StatusLine
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from ctxsim.api.explain import explain
     from ctxsim.api.export import export
     from ctxsim.api.load import load
+    from ctxsim.api.optimize import optimize
     from ctxsim.api.prices import prices
     from ctxsim.api.replay import replay
     from ctxsim.api.report import report
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
     from ctxsim.simulate.errors import InputError
 
 __all__ = [
+    "Advice",
     "Check",
     "Comparison",
     "Configuration",
@@ -60,6 +63,7 @@ __all__ = [
     "export",
     "forget",
     "load",
+    "optimize",
     "prices",
     "replay",
     "report",
@@ -72,6 +76,7 @@ __all__ = [
 
 # Any other public name is the function in the module of `ctxsim.api` that has its name.
 _HOMES = {
+    "Advice": "analyze.results.optimize:Advice",
     "Check": "analyze.results.check:Check",
     "StatusLine": "analyze.results.statusline:StatusLine",
     "Configuration": "analyze.results.config:Configuration",

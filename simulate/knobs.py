@@ -26,6 +26,7 @@ class Knob:
     key: str | None
     """Within that field, if it is a mapping. `EVERY` outranks the other keys, and clears them."""
     values: Sequence[Any]
+    """The mildest first, which wins a tie."""
     now: Sequence[Any]
     """What was in force, which can differ between conversations. Empty if nothing was set."""
     reach: Reach = Reach.NARROW

@@ -72,6 +72,11 @@ class Meter:
         self._last_rows = last_shown_rows(replayer.trace.requests.conversation, group)
         self._kind, self._examples = self._kinds()
 
+    def regrouped(self, group: Ints, count: int) -> "Meter":
+        meter = Meter(self.replayer, group, count, self.price_day)
+        meter.policies = self.policies
+        return meter
+
     def measure(self, scenarios: Sequence[Scenario], level: Level = "likely") -> TotalColumns:
         """Each measure has a row per scenario and a column per group."""
         threads = min(os.cpu_count() or 1, _MOST_THREADS)

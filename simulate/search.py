@@ -8,6 +8,7 @@ Those are then replayed: no figure that is reported is a sum of effects.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ NEAR_SHARE = 0.02
 LEAST_SHARE = 0.002
 """A change that saves less of the total is not worth making."""
 
+_EFFORT = {Reach.NARROW: 1, Reach.BROAD: 5}  # times `LEAST_SHARE`, to settle near ties
 _MOST_ROUNDS = 5
 _REPLAYED_PER_ROUND = 12
 
@@ -74,7 +76,7 @@ class Found:
     advised: Option
     changes: Sequence[Change]
     trade_off: Sequence[Option]
-    """By rising compactions, each cheaper than the one before. Those past the bound are here too."""
+    """By rising compactions, each cheaper than the one before; bound or no bound."""
     unconfirmed: Sequence[Knob]
     """They save on the sessions searched, but not on those left out."""
     mentions: Sequence[Option]
@@ -174,7 +176,8 @@ class Search:
         return min(near, key=lambda o: (o.likely.compactions, self._cost_with_effort_usd(o)))
 
     def _cost_with_effort_usd(self, option: Option) -> float:
-        return option.likely.cost_usd + self._least_usd * sum(1 + k.reach for k in option.choices)
+        effort_usd = self._least_usd * sum(_EFFORT[knob.reach] for knob in option.choices)
+        return round(fmean(outcome.cost_usd for outcome in option.outcomes) + effort_usd, 9)
 
     def _pruned(self, advised: Option) -> tuple[Option, list[Change]]:
         """Without the changes that the others have made pointless, the broadest first."""
@@ -220,7 +223,9 @@ class Search:
         (centre,), menus = self.options([point]), self._menus(point, knobs)
         front = _front(centre, menus)
         cheapest_usd = min(self._within_bound(front), key=lambda c: c.cost_usd).cost_usd
-        near = [c for c in self._within_bound(front) if c.cost_usd <= (1 + NEAR_SHARE) * cheapest_usd]
+        near = [
+            c for c in self._within_bound(front) if c.cost_usd <= (1 + NEAR_SHARE) * cheapest_usd
+        ]
         combined = self.options([c.choices for c in (*_spread(near), *_spread(front))])
         singles = (option for menu in menus.values() for option in menu)
         self._pool += filter(self._is_admitted, (*combined, *singles))
@@ -254,7 +259,8 @@ class Search:
 
     def _trade_off(self, advised: Option) -> list[Option]:
         fewest = min(option.ended_early for option in self._pool)
-        options = [advised, *(o for o in self._pool if o.ended_early == fewest)]
+        others = (o for o in self._pool if o.ended_early == fewest and o.choices != advised.choices)
+        options = [advised, *others]
         options.sort(key=lambda o: (o.likely.compactions, o is not advised, o.likely.cost_usd))
         kept: list[Option] = []
         for option in options:

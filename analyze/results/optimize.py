@@ -1,6 +1,7 @@
 """Which settings to use."""
 
 from functools import cached_property
+from math import isclose
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,23 @@ from ctxsim.analyze.results import coverage, replay_notes
 from ctxsim.analyze.results.replay import Replay
 from ctxsim.analyze.results.result import Result
 from ctxsim.analyze.study import Run, Study
-from ctxsim.simulate.trace import HOUR_S
 from ctxsim.simulate.groups import group_sum
 from ctxsim.simulate.knobs import applied
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.search import Change, Option, Search
+from ctxsim.simulate.trace import HOUR_S
 
-_CHANGE_KEYS = ("setting", "now", "advised", "saving_usd", "low_saving_usd", "high_saving_usd", "held_out_saving_usd", "compactions_added", "why")
+_CHANGE_KEYS = (
+    "setting",
+    "now",
+    "advised",
+    "saving_usd",
+    "low_saving_usd",
+    "high_saving_usd",
+    "held_out_saving_usd",
+    "compactions_added",
+    "why",
+)
 
 
 class Advice(Result):
@@ -94,7 +105,7 @@ class Advice(Result):
     @property
     def has_base(self) -> bool:
         """Whether settings were given that change the recording."""
-        return abs(self.found.now.likely.cost_usd - self.recorded["total_cost_usd"]) > 1e-6
+        return not isclose(self.found.now.likely.cost_usd, self.recorded["total_cost_usd"])
 
     def columns(self) -> Columns:
         rows = [row | {"now": "/".join(map(str, row["now"]))} for row in self.changes]
@@ -139,15 +150,15 @@ def saving_range_usd(option: Option, before: Option) -> tuple[float, float, floa
 def why(change: Change, advised: Option) -> str:
     before, after = change.without.likely, advised.likely
     if advised.ended_early < change.without.ended_early:
-        return "Gives the agent room to finish"
+        return "gives the agent room to finish"
     if change.knob.field in ("ttl_s", "subagent_ttls_s"):
         if change.value == HOUR_S:
-            return "The cache outlasts pauses of over 5 minutes"
-        return "Too few long pauses to pay for 1h writes"
+            return "the cache outlasts pauses of over 5 minutes"
+        return "too few long pauses to pay for 1h writes"
     if after.compactions < before.compactions:
-        return "Fewer summaries to write and read again"
+        return "fewer summaries to write and read again"
     if change.knob.field == "idle_tokens":
-        return "Less to write again after a long pause"
+        return "less to write again after a long pause"
     if 2 * (before.premium_usd - after.premium_usd) > before.cost_usd - after.cost_usd:
-        return "Keeps prompts below the long-context price step"
-    return "Every later request carries less history"
+        return "keeps prompts below the long-context price step"
+    return "every later request carries less history"

@@ -8,8 +8,8 @@ import numpy as np
 
 from ctxsim.analyze.fixes import as_option
 from ctxsim.analyze.output import words
-from ctxsim.analyze.output.page import Grid, Page, Snippet
-from ctxsim.analyze.results import coverage, replay_notes, tables
+from ctxsim.analyze.output.page import Bullets, Grid, Page, Snippet
+from ctxsim.analyze.results import coverage, replay_notes
 from ctxsim.simulate.knobs import Choices, Knob
 from ctxsim.simulate.search import NEAR_SHARE, Option
 from ctxsim.simulate.totals import ended_early, over_100k
@@ -31,15 +31,18 @@ def page_of(advice: "Advice") -> Page:
     study = advice.study
     if not study.is_shown.any():
         return Page("No requests were found to advise on.", notes=coverage.input_notes(study))
-    blocks = [*_changes(advice), *_snippets(advice), *_trade_off(advice)]
+    blocks: list[Grid | Snippet | Bullets] = [
+        *_changes(advice),
+        *_snippets(advice),
+        *_trade_off(advice),
+    ]
     notes = [
         *_search_notes(advice),
         *(_change_notes(advice) if advice.choices else ()),
         *coverage.unpriced_note(study.recorded),
         *coverage.input_notes(study),
     ]
-    command = tables.command(study, "config") if advice.choices else ""
-    return Page(_answer(advice), blocks, notes, "ctxsim config" if command else "")
+    return Page(_answer(advice), blocks, notes, "ctxsim config" if advice.choices else "")
 
 
 def _answer(advice: "Advice") -> str:
@@ -50,8 +53,10 @@ def _answer(advice: "Advice") -> str:
     is_subscription = advice.study.replayer.recorded.defaults.billing == "subscription"
     unit = " in API-equivalent dollars" * is_subscription
     if not advice.choices:
-        if len(advice.found.trade_off) > 1 and advice.found.trade_off[-1] is not advised:
-            return f"Keep what you have: other settings save little, or compact more often{_bound(advice)}."
+        if any(knob.field == "caching" for o in advice.found.mentions for knob in o.choices):
+            return "Turn prompt caching on: no window or TTL would save as much."
+        if advice.found.trade_off[-1] is not advised:
+            return "Keep what you have: what would save more is not worth its compactions."
         return f"Keep what you have: no other setting reliably beats its {words.usd(before)}{unit}."
     change = f"Change {words.plural(len(advice.choices), 'setting')}"
     if advised.ended_early < now.ended_early:
@@ -63,7 +68,7 @@ def _answer(advice: "Advice") -> str:
     return f"{change} to save {words.usd(before - after)} ({share}), {moves}."
 
 
-def _changes(advice: "Advice") -> Iterator[Grid]:
+def _changes(advice: "Advice") -> Iterator[Grid | Bullets]:
     if not advice.choices:
         return
     now, advised = advice.found.now, advice.found.advised
@@ -75,20 +80,25 @@ def _changes(advice: "Advice") -> Iterator[Grid]:
 
     figures = ("saving_usd", "low_saving_usd", "high_saving_usd", "compactions_added")
     rows = [
-        [_short(row["setting"]), _now(row["now"]), words.setting(row["advised"])]
-        + cells(*(row[name] for name in figures))
+        [
+            _short(row["setting"]),
+            _now(row["now"]),
+            words.setting(row["advised"]),
+            *cells(*(row[name] for name in figures)),
+        ]
         for row in advice.changes
     ]
     if len(rows) > 1:
         savings_usd = advised.savings_usd(now)
         added = advised.likely.compactions - now.likely.compactions
-        rows.append(["Together", "", "", *cells(total_usd, min(savings_usd), max(savings_usd), added)])
+        rows.append(
+            ["Together", "", "", *cells(total_usd, min(savings_usd), max(savings_usd), added)]
+        )
     yield Grid(("Setting", "Now", "Advised", "Saving", "Range", "Comp."), rows, text_columns=3)
     reasons: dict[str, list[str]] = {}
     for row in advice.changes:
         reasons.setdefault(row["why"], []).append(_short(row["setting"]))
-    whys = [[reason, words.listed(names, most=1)] for reason, names in reasons.items()]
-    yield Grid(("Why", ""), whys, text_columns=2)
+    yield Bullets("", [f"{words.listed(names)}: {why}." for why, names in reasons.items()])
 
 
 def _short(label: str) -> str:
@@ -107,7 +117,9 @@ def _snippets(advice: "Advice") -> Iterator[Snippet]:
     for agent_type, keys in advice.agents.items():
         import yaml
 
-        yield Snippet(f"Add to the frontmatter of the {agent_type} agent", yaml.safe_dump(keys), "yaml")
+        yield Snippet(
+            f"Add to the frontmatter of the {agent_type} agent", yaml.safe_dump(keys), "yaml"
+        )
 
 
 def _as_json(table: Mapping[str, Any], indent: str = "") -> str:
@@ -160,10 +172,8 @@ def _search_notes(advice: "Advice") -> Iterator[str]:
     if advice.has_base:
         yield "The settings that you gave count as in force, and are not in the text to paste."
     if not found.is_within_bound:
-        yield (
-            f"No settings were found that keep to {words.plural(advice.most_compactions or 0, 'compaction')}; "
-            f"the fewest is {found.advised.likely.compactions:,}."
-        )
+        fewest = found.advised.likely.compactions
+        yield f"No settings were found within --max-compactions. The fewest is {fewest:,}."
     if ended_early(advice.simulated):
         count = words.plural(ended_early(advice.simulated), "conversation")
         yield f"{count} ended early, and no setting here prevents it. Give it smaller steps."
@@ -174,14 +184,26 @@ def _search_notes(advice: "Advice") -> Iterator[str]:
         yield f"Of the settings within {NEAR_SHARE:.0%} of the cheapest, this compacts least."
     if found.unconfirmed:
         names = words.listed([_short(knob.label) for knob in found.unconfirmed])
-        yield f"Not advised, as the saving did not hold on sessions left out of the search: {names}."
+        yield f"Not advised, as it does not save on sessions left out of the search: {names}."
     for option in found.mentions:
         ((knob, value),) = option.choices.items() - found.advised.choices.items()
-        yield _UNSURE[knob.field].format(cost=words.usd(option.likely.cost_usd), value=_value(knob, value))
+        yield _UNSURE[knob.field].format(
+            cost=words.usd(option.likely.cost_usd), value=_value(knob, value)
+        )
+
+
+def _evidence(advice: "Advice") -> str:
+    shown, changed = advice.sessions
+    unchecked = [_short(r["setting"]) for r in advice.changes if r["held_out_saving_usd"] is None]
+    sessions = words.plural(changed, "session") + f" of {shown:,}" * (changed < shown)
+    if len(unchecked) == len(advice.changes):
+        return f"This rests on only {sessions}, too few to leave any out."
+    holds = f"This rests on {sessions}, and holds on sessions left out of the search."
+    return holds + f" Too few to leave any out: {words.listed(unchecked)}." * bool(unchecked)
 
 
 def _change_notes(advice: "Advice") -> Iterator[str]:
-    replay, (shown, changed) = advice.replay, advice.sessions
+    replay = advice.replay
     costs_usd = [outcome.cost_usd for outcome in advice.found.advised.outcomes]
     low, high = words.usd(min(costs_usd)), words.usd(max(costs_usd))
     yield (
@@ -189,17 +211,9 @@ def _change_notes(advice: "Advice") -> Iterator[str]:
         f"{words.plural(over_100k(advice.simulated) or 0, 'request')} over 100K "
         f"(recorded: {over_100k(advice.recorded):,}), {low + f' to {high}' * (low != high)}."
     )
-    unchecked = [row["setting"] for row in advice.changes if row["held_out_saving_usd"] is None]
-    if len(unchecked) == len(advice.changes):
-        among = f" of {shown:,}" * (changed < shown)
-        yield f"This rests on only {words.plural(changed, 'session')}{among}, too few to leave any out."
-    else:
-        names = words.listed([_short(name) for name in unchecked])
-        rest = f", apart from {names}, where there are too few to leave any out" * bool(unchecked)
-        yield f"Of {shown:,} sessions, {changed:,} change. Each saving held on sessions left out of the search{rest}."
+    yield _evidence(advice)
     if not advice.study.is_shown.all():
         yield "Only the conversations shown are counted, and a setting can reach others too."
     yield from advice.adviser.notes(advice.choices)
     notes = replay_notes.estimate_notes(replay.run, replay.moves_compactions, [])
     yield from (note.removeprefix("* ") for note in notes)
-    yield "A variable or a higher settings file can outrank these; ctxsim config shows which won."

@@ -14,7 +14,7 @@ def optimize(trace: Source = None, **options: Unpack[OptimizeOptions]) -> Advice
     given = checked(options, OptimizeOptions)
     most_compactions = values.option(given, "max_compactions", _count_or_zero)
     min_window = values.option(given, "min_window", _size)
-    study = Study(loaded(trace), given, LATEST).replayable()
+    study = Study(loaded(trace, given), given, LATEST).replayable()
     return Advice(study, study.scenario(given), most_compactions, min_window)
 
 

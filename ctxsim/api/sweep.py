@@ -18,6 +18,6 @@ def sweep(trace: Source = None, **options: Any) -> Sweep:
     given = checked(options, ReplayOptions)
     if not given.keys() & FIELDS.keys():
         given |= DEFAULT_GRID
-    study = Study(loaded(trace, given), given, default_price_date(given))
+    study = Study(loaded(trace, given), given, default_price_date(given)).replayable()
     fixed = {name: value for name, value in given.items() if name not in FIELDS}
     return Sweep(study, axes_from(study, given), study.scenario(fixed))

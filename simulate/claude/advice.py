@@ -15,21 +15,21 @@ from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.knobs import Choices, Knob, Reach
 from ctxsim.simulate.models import canonical_id, version_number
 from ctxsim.simulate.scenario import EVERY, Scenario, most_specific
-from ctxsim.simulate.sizes import MIN_WINDOW_TOKENS
+from ctxsim.simulate.totals import LARGE_PROMPT_TOKENS
 from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, MAIN, Cause
 
 CLIFF_WINDOW_TOKENS = 133_000
 """The largest window whose trigger is not above 100,000."""
 
 WINDOWS = (
-    *(1_000 * k for k in (100, 110, 120, 125, 140, 150, 160, 175)),
+    *(1_000 * k for k in (100, 110, 120, 125, 130, 140, 150, 160, 175)),
     CLIFF_WINDOW_TOKENS,
     *range(200_000, 400_000, 25_000),
     *range(400_000, 600_000, 50_000),
     *range(600_000, 1_000_001, 100_000),
 )
-PERCENTS = (10, 20, 30, 40, 50, 60, 70, 80)
-IDLE_SIZES = (0, 100_000, 150_000, 200_000, 300_000, 400_000)
+PERCENTS = (80, 70, 60, 50, 40, 30, 20, 10)
+IDLE_SIZES = (0, 400_000, 300_000, 200_000, 150_000, 100_000)
 TTLS_S = (FIVE_MINUTES_S, HOUR_S)
 
 BUILT_IN_AGENTS = frozenset(
@@ -39,6 +39,11 @@ BUILT_IN_AGENTS = frozenset(
 
 _FIRST_VERSION = {"windows": "2.1.288", "agent_windows": "2.1.296", "ttl_s": "2.1.242"}
 _FIRST_VERSION |= {"subagent_ttls_s": "2.1.248", "idle_tokens": "2.1.290"}
+_SIZE_CONTROLS: dict[str, controls.Control[Any]] = {
+    "windows": controls.MODEL_WINDOW,
+    "agent_windows": controls.AGENT_WINDOW,
+    "percent": controls.PERCENT,
+}
 _TTL_NAMES = {seconds: name for name, seconds in controls.TTL_SECONDS.items()}
 
 
@@ -69,11 +74,17 @@ class Adviser:
         windows = sorted({w for w in (*WINDOWS, min_window) if w and w >= (min_window or 0)})
         knobs = [*self._agent_windows(windows), *self._model_windows(windows), *self._ttls()]
         # Windows give every trigger from 67,000 up, so a percent serves only to go lower still.
-        if not (min_window or self.base.percent or self.base.config.percent()):
+        # It is a share of the window, so it is unsafe where we have had to guess that.
+        if not (min_window or self.base.percent or self.base.config.percent() or self._was_limited):
             knobs.append(Knob("percent", "percent", None, PERCENTS, (), Reach.BROAD))
         if any(policy.ttl_s == 0 for _, policy in self.shown.values()):
             knobs.append(Knob("prompt caching", "caching", None, (True,), (False,), Reach.UNSURE))
         return [knob for knob in (*knobs, *self._idle()) if knob.values]
+
+    @property
+    def _was_limited(self) -> bool:
+        """Some setting made a conversation compact early. The log does not show which."""
+        return any(s.session_window or s.own_window for s, _ in self.shown.values())
 
     def _grouped(self, name_of: Any) -> dict[str, list[tuple[Subject, Policy]]]:
         groups = defaultdict(list)
@@ -89,7 +100,9 @@ class Adviser:
     def _model_windows(self, windows: Sequence[int]) -> Iterator[Knob]:
         """Not where frontmatter does the same, unless the window that it inherits holds it down."""
         for model, members in self._grouped(lambda _, p: canonical_id(p.model)).items():
-            is_needed = any(s.session_window or not has_frontmatter(s.agent_type) for s, _ in members)
+            is_needed = any(
+                s.session_window or not has_frontmatter(s.agent_type) for s, _ in members
+            )
             is_given = most_specific(self.base.windows, model) is not None
             if is_needed and not is_given and not _outranks(self.base.config.session_window(model)):
                 yield _window_knob(model, "windows", windows, members)
@@ -104,7 +117,9 @@ class Adviser:
         for name, members in types.items():
             is_set = base.config.ttl_seconds(None) or any(s.other_bucket_is_1h for s, _ in members)
             if has_frontmatter(name) and not is_set:
-                yield Knob(f"{name} TTL", "subagent_ttls_s", name, (HOUR_S,), self._ttls_now([name]))
+                yield Knob(
+                    f"{name} TTL", "subagent_ttls_s", name, (HOUR_S,), self._ttls_now([name])
+                )
         now = self._ttls_now(types.keys() - {MAIN})
         yield Knob("subagent TTL", "subagent_ttls_s", EVERY, TTLS_S, now, Reach.BROAD)
 
@@ -151,14 +166,16 @@ class Adviser:
             if value:
                 yield controls.IDLE_MIN_TOKENS, value
         else:
-            by_field = {"windows": controls.MODEL_WINDOW, "agent_windows": controls.AGENT_WINDOW}
-            yield by_field.get(knob.field, controls.PERCENT), value
-            if self._had_auto_compact_off:
+            yield _SIZE_CONTROLS[knob.field], value
+            if self._has_auto_compact_off:
                 yield controls.AUTO_COMPACT, True
 
     @property
-    def _had_auto_compact_off(self) -> bool:
-        return any(p.limit_tokens < p.window.context_tokens for _, p in self.shown.values())
+    def _has_auto_compact_off(self) -> bool:
+        """As the latest request that is shown has it."""
+        latest = np.argmax(np.where(self.is_shown, self.work.rows.start_ms, -1))
+        _, policy = self.shown[self.subject[latest]]
+        return bool(policy.limit_tokens < policy.window.context_tokens)
 
     def notes(self, choices: Choices) -> Iterator[str]:
         """What could keep the pasted text from working."""
@@ -168,15 +185,30 @@ class Adviser:
         if least and version_number(newest) < version_number(least):
             yield f"This needs Claude Code {least} or later. These transcripts end at {newest}."
         for knob, value in choices.items():
-            if knob.field == "agent_windows" and value > min(knob.now):
+            if knob.field == "percent":
+                yield "The percent is a share of each window, and assumes that you set no others."
+            if value == CLIFF_WINDOW_TOKENS and self._has_cliff(knob):
                 yield (
-                    f"An agent's window only lowers the one it inherits. If {knob.key} got its "
-                    "present window from the session's, raise that too."
+                    f"{value:,} is the largest window whose trigger is not above 100,000. "
+                    "A summary call adds its instruction, and can still cross that price step."
                 )
             if knob.field == "idle_tokens" and 0 < value < IDLE_COMPACT_TOKENS:
                 yield "A session left open for good adds an idle summary call that is not counted."
-        if any(p.window.window_tokens < MIN_WINDOW_TOKENS for _, p in self.shown.values()):
-            yield f"Compaction came earlier than a window allows: unset {controls.PERCENT.name}."
+        if self._was_limited and any(knob.field in _SIZE_CONTROLS for knob in choices):
+            yield (
+                "A setting of yours already makes conversations compact early, and transcripts do "
+                "not show which. Remove any percent, window variable, --autocompact flag or lower "
+                "window that would work against this."
+            )
+        else:
+            yield "A variable or a higher settings file can outrank these."
+
+    def _has_cliff(self, knob: Knob) -> bool:
+        return any(
+            self.work.book.long_context_above_tokens(policy.model) == LARGE_PROMPT_TOKENS
+            for subject, policy in self.shown.values()
+            if knob.key in (subject.agent_type, canonical_id(policy.model))
+        )
 
 
 def _window_knob(
@@ -184,7 +216,8 @@ def _window_knob(
 ) -> Knob:
     context_tokens = max(policy.window.context_tokens for _, policy in members)
     now = sorted({policy.window.window_tokens for _, policy in members})
-    return Knob(f"{key} window", field, key, [w for w in windows if w <= context_tokens], now)
+    values = sorted((w for w in windows if w <= context_tokens), key=lambda w: abs(w - now[-1]))
+    return Knob(f"{key} window", field, key, values, now)
 
 
 def _outranks(choice: Choice[Any] | None) -> bool:
