@@ -11,7 +11,7 @@ from ctxsim.analyze import values
 from ctxsim.analyze.options import as_list
 from ctxsim.analyze.pseudonyms import as_in_trace, hidden_as
 from ctxsim.analyze.values import option
-from ctxsim.simulate.columns import Flags, Labels
+from ctxsim.simulate.columns import Flags, Ints, Labels
 from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.groups import group_max
 from ctxsim.simulate.trace import Conversations, Trace
@@ -23,15 +23,27 @@ def zone_of(options: Mapping[str, Any]) -> tzinfo | None:
 
 def select(trace: Trace, options: Mapping[str, Any], among: Flags) -> Flags:
     """The rows of `among` that pass the `FilterOptions` in `options`."""
-    rows, table = trace.requests, trace.conversations
+    conversation = trace.requests.conversation
+    is_wanted = wanted_conversations(trace.conversations, options)
+    is_shown = among & is_wanted[conversation] & _in_period(trace, options)
+    if last := option(options, "last", values.count):
+        latest = np.argsort(ended_ms(trace, is_shown), kind="stable")[-last:]
+        is_shown &= np.isin(conversation, latest)
+    return is_shown
+
+
+def wanted_conversations(table: Conversations, options: Mapping[str, Any]) -> Flags:
+    """By the filters in `OF_CONVERSATIONS`."""
     is_wanted = ~table.is_main if options.get("subagents") else np.ones(len(table), np.bool_)
     for name, matches in _MATCHERS.items():
         is_wanted &= _any_of(options, name, table, matches)
-    is_shown = among & is_wanted[rows.conversation] & _in_period(trace, options)
-    if last := option(options, "last", values.count):
-        ended_ms = group_max(rows.conversation[is_shown], rows.end_ms[is_shown], len(table), -1)
-        is_shown &= np.isin(rows.conversation, np.argsort(ended_ms, kind="stable")[-last:])
-    return is_shown
+    return is_wanted
+
+
+def ended_ms(trace: Trace, is_shown: Flags) -> Ints:
+    """Per conversation; -1 if no row of it is shown."""
+    rows, count = trace.requests, len(trace.conversations)
+    return group_max(rows.conversation[is_shown], rows.end_ms[is_shown], count, -1)
 
 
 def known_name(what: str, name: str, known: Sequence[str]) -> str:
@@ -103,3 +115,4 @@ def _of_project(table: Conversations, name: str) -> Flags:
 
 
 _MATCHERS = {"agent_type": _of_type, "session": _of_session, "project": _of_project}
+OF_CONVERSATIONS = ("subagents", *_MATCHERS)

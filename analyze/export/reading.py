@@ -21,9 +21,18 @@ from ctxsim.simulate.trace import (
     Trace,
 )
 
-_ALWAYS_WRITTEN = {
+ALWAYS_WRITTEN = {
     "requests": ("key", "kind", "in_transcript", "start_ms", "model", *TOKEN_COLUMNS),
-    "conversations": ("session", "id", "agent_type"),
+    "conversations": (
+        "session",
+        "id",
+        "continues_key",
+        "client",
+        "agent_type",
+        "project",
+        "directory",
+        "label",
+    ),
 }
 
 
@@ -44,11 +53,15 @@ class Export:
         return export
 
     def read(self, chosen: Ints | None = None) -> Trace:
-        """`chosen` are conversation numbers, in order. Tables about no conversation come whole."""
+        """`chosen` are conversation numbers, in order. Problems belong to none of them."""
         frames = {name: self.frame(name, chosen) for name in TABLES}
         conversations, requests, results = (
             frames.pop(name) for name in ("conversations", "requests", "tool_results")
         )
+        if chosen is not None:
+            is_chosen = pl.col("session").is_in(conversations["session"].implode())
+            frames["client_totals"] = frames["client_totals"].filter(is_chosen)
+            frames["problems"] = frames["problems"].clear()
         with self.blamed("requests"):
             conversation = _rows_in(conversations, requests, "conversation")
             _check_counts(requests)
@@ -80,7 +93,7 @@ class Export:
         else:
             data = pl.scan_csv(file, glob=False, infer_schema=False)
         found = data.collect_schema()
-        for column in (*ROW_NUMBERS.get(name, ()), *_ALWAYS_WRITTEN.get(name, ())):
+        for column in (*ROW_NUMBERS.get(name, ()), *ALWAYS_WRITTEN.get(name, ())):
             if column not in found:
                 raise ValueError(f"it has no column {column}")
         convert = _from_csv if self.manifest.format == "csv" else pl.Expr.cast

@@ -4,6 +4,8 @@ from dataclasses import replace as changed
 from pathlib import Path
 from typing import Unpack
 
+import numpy as np
+
 from ctxsim.analyze import values
 from ctxsim.analyze.dataset import Dataset
 from ctxsim.analyze.export.anonymous import anonymized
@@ -41,13 +43,15 @@ def export(
     if anonymize:
         key = os.fsencode(os.environ.get(KEY_VARIABLE, "")) or secrets.token_bytes()
         chosen = anonymized(chosen, key)
-    if label is not None:
-        chosen = _labelled(chosen, label.strip())
+    chosen = _for_elsewhere(chosen, label)
     run, folder = Study(Dataset.of(chosen), {}).recorded, Path(out).expanduser()
     manifest = write_export(run, folder, file_format, is_anonymized=anonymize, replaces=replace)
     return Exported(run, folder, manifest)
 
 
-def _labelled(trace: Trace, label: str) -> Trace:
+def _for_elsewhere(trace: Trace, label: str | None) -> Trace:
+    """With its label, and without what holds only for this machine's history store."""
     table = trace.conversations
-    return changed(trace, conversations=changed(table, label=Labels.repeat(label, len(table))))
+    labels = table.label if label is None else Labels.repeat(label.strip(), len(table))
+    table = changed(table, label=labels, is_archived=np.zeros(len(table), np.bool_))
+    return changed(trace, conversations=table)

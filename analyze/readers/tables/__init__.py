@@ -33,9 +33,7 @@ def claims(file: Path) -> bool:
     return file.is_file() and shape_of(file) is not None
 
 
-def read(files: Sequence[Path]) -> "Trace | None":
-    if not files:
-        return None
+def read(files: Sequence[Path]) -> "Trace":
     from ctxsim.analyze.readers.overlap import merged
     from ctxsim.analyze.readers.tables.files import read_file
 

@@ -1,0 +1,58 @@
+"""Report and replay over the exports of many people."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import ctxsim
+from benchmarks.cases import Bench, Row, has_totals
+from ctxsim.simulate.trace import TOKEN_COLUMNS, Trace
+
+REQUESTS = {"2m": 2_000_000, "50m": 50_000_000}
+SIZES = tuple(REQUESTS)
+REQUESTS_PER_PERSON = 240_000
+_HOUR_MS = 3_600_000
+
+
+def rows(bench: Bench, size: str) -> Iterator[Row]:
+    folder = bench.scratch / f"exports-{size}"
+    if not (folder / "totals.json").exists():
+        _write_exports(bench.source, folder, REQUESTS[size])
+    totals = json.loads((folder / "totals.json").read_text())
+    yield Row(
+        "report over exports", bench.ctxsim("report", folder, "--json"), (), has_totals(totals)
+    )
+    ours = bench.ctxsim("replay", folder, "--window", "200k", "--subagent-ttl", "1h", "--json")
+    yield Row("replay over exports", ours, (), has_totals(totals, "recorded"))
+
+
+def _write_exports(source: Path, folder: Path, requests: int) -> None:
+    sample = ctxsim.load(source)
+    totals = ctxsim.report(sample).totals
+    copies = range(1, requests // totals["requests"] + 2)
+    each = REQUESTS_PER_PERSON // totals["requests"]
+    for person, first in enumerate(copies[::each]):
+        trace = Trace.concat([_copy(sample.trace, n) for n in copies[first - 1 :][:each]])
+        ctxsim.export(ctxsim.Trace.of(trace), out=folder / str(person), label=f"person {person}")
+    expected = {name: totals[name] * len(copies) for name in ("requests", *TOKEN_COLUMNS)}
+    (folder / "totals.json").write_text(json.dumps(expected))
+
+
+def _copy(trace: Trace, number: int) -> Trace:
+    """With fresh ids, and some hours later."""
+    rows, table, totals = trace.requests, trace.conversations, trace.client_totals
+    later_ms = number % 1_000 * _HOUR_MS
+    times = {name: getattr(rows, name) + later_ms for name in ("start_ms", "response_ms", "end_ms")}
+
+    def fresh(name: str) -> str:
+        return name and f"{number:06x}{name}"
+
+    ids = {name: getattr(table, name).rename(fresh) for name in ("session", "id", "parent")}
+    continues_key = (table.continues_key ^ number) * (table.continues_key != 0)
+    return replace(
+        trace,
+        requests=replace(rows, key=rows.key ^ number, source=rows.source.rename(fresh), **times),
+        conversations=replace(table, continues_key=continues_key, **ids),
+        client_totals=replace(totals, session=totals.session.rename(fresh)),
+    )
