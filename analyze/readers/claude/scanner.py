@@ -19,7 +19,7 @@ from ctxsim.analyze.readers.claude.scan import Scan, Spawn, Thread
 from ctxsim.analyze.readers.files import source_name, why_unread
 from ctxsim.analyze.readers.scanning import Scanned
 
-_BUFFER_BYTES, _BATCH_BYTES = 1 << 18, 1 << 19
+_BUFFER_BYTES = 1 << 18
 
 
 def scan_file(file: Path, earlier: Scan | None = None) -> Scanned[Scan]:
@@ -27,7 +27,7 @@ def scan_file(file: Path, earlier: Scan | None = None) -> Scanned[Scan]:
     scan = earlier or _new_scan(source_name(file))
     with file.open("rb", buffering=_BUFFER_BYTES) as lines:
         lines.seek(scan.offset)
-        tail = _read_lines(scan, iter(lambda: lines.readlines(_BATCH_BYTES), []))
+        tail = _read_lines(scan, iter(lambda: lines.readlines(_BUFFER_BYTES), []))
         scan.offset = lines.tell() - len(tail)
     lacks_meta = bool(scan.agent) and not _read_meta(file, scan)
     if not tail and not lacks_meta:
@@ -71,7 +71,8 @@ def _read_lines(scan: Scan, batches: Iterable[list[bytes]]) -> bytes:
     for lines in batches:
         if not lines[-1].endswith(b"\n"):
             tail = lines.pop()
-        for scan.lines, record in enumerate(_decoded(lines), scan.lines + 1):
+        for record in _decoded(lines):
+            scan.lines += 1
             if isinstance(record, Record):
                 _take(reading, record)
             else:
