@@ -127,6 +127,10 @@ class OptimizeOptions(ReplayOptions, total=False):
     min_window: Annotated[Size, Flag("SIZE", "Advise no window smaller than this.")]
 
 
+class SynthOptions(SettingOptions, EstimateOptions, PriceOptions, total=False):
+    pass
+
+
 GROUPS = (SettingOptions, FilterOptions, EstimateOptions, PriceOptions, SourceOptions)
 """The panels of `--help`, titled by their docstrings."""
 

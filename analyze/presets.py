@@ -14,5 +14,9 @@ def workload_file(path: Path) -> Path | None:
     """A file or folder that has a preset's name wins over the preset."""
     if path.suffix.lower() == ".toml":
         return path
-    is_preset = not os.path.lexists(path) and str(path).lower() in presets()
-    return FOLDER / f"{str(path).lower()}.toml" if is_preset else None
+    return None if os.path.lexists(path) else preset_file(str(path))
+
+
+def preset_file(name: str) -> Path | None:
+    name = name.strip().lower()
+    return FOLDER / f"{name}.toml" if name in presets() else None

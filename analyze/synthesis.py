@@ -6,14 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from ctxsim.analyze.dataset import Dataset
-from ctxsim.analyze.options import EstimateOptions, SettingOptions, as_list
+from ctxsim.analyze.options import EstimateOptions, PriceOptions, SettingOptions, as_list
 from ctxsim.analyze.presets import workload_file
 from ctxsim.analyze.price_files import load_prices
 from ctxsim.analyze.scenarios import assumptions_from, scenario_from
-from ctxsim.analyze.study import LATEST
+from ctxsim.analyze.study import LATEST, Study
 from ctxsim.analyze.workload_files import naming, read_workload
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.replay import Replayed
@@ -64,11 +65,30 @@ class Synthesis:
     def trace(self) -> Trace:
         return as_recording(self.replayed)
 
-    @property
-    def stated(self) -> dict[str, Any]:
-        """What any later question about the trace takes as given."""
-        names = self.options.keys() & EstimateOptions.__annotations__.keys()
-        return {"price_date": LATEST, **{name: self.options[name] for name in names}}
+    @cached_property
+    def dataset(self) -> Dataset:
+        names = self.options.keys() & {
+            *EstimateOptions.__annotations__,
+            *PriceOptions.__annotations__,
+        }
+        stated = {"price_date": LATEST, **{name: self.options[name] for name in names}}
+        paths = (self.source,) if isinstance(self.source, Path) else ()
+        return replace(Dataset.of(self.trace, paths), stated=stated)
+
+    @cached_property
+    def study(self) -> Study:
+        return Study(self.dataset, {})
+
+    def with_seed(self, seed: int) -> "Synthesis":
+        return replace(self, workload=msgspec.structs.replace(self.workload, seed=seed))
+
+
+def fitted(study: Study) -> Workload:
+    """A workload like the conversations shown."""
+    from ctxsim.simulate.synth.fit import Fit
+
+    fit = Fit(study.replayer.recorded.work, study.is_shown)
+    return fit.with_misses(Synthesis(fit.workload, "--like", study.book, {}).replayed.trace)
 
 
 def with_workloads(recorded: Sequence[Trace], paths: Sequence[Path]) -> Dataset:
@@ -76,10 +96,9 @@ def with_workloads(recorded: Sequence[Trace], paths: Sequence[Path]) -> Dataset:
     book, files = load_prices(), {workload_file(path): path for path in paths}
     workloads = {repr(w): (w, path) for f, path in files.items() if f and (w := read_workload(f))}
     runs = [Synthesis(workload, path, book, {}) for workload, path in workloads.values()]
-    traces = [*recorded, *(run.trace for run in runs)]
-    if len(traces) == 1:
-        return replace(Dataset.of(traces[0], tuple(paths)), stated=runs[0].stated)
-    return Dataset.of(Trace.concat(traces), tuple(paths))
+    if len(runs) == 1 and not recorded:
+        return runs[0].dataset
+    return Dataset.of(Trace.concat([*recorded, *(run.trace for run in runs)]), tuple(paths))
 
 
 def _items(value: Any) -> list[str]:

@@ -11,7 +11,7 @@ from msgspec import inspect
 from ctxsim.analyze.options import EstimateOptions, SettingOptions
 from ctxsim.analyze.user_files import letters, read_document
 from ctxsim.simulate.errors import InputError, unknown_name
-from ctxsim.simulate.synth.workload import Agent, Workload
+from ctxsim.simulate.synth.workload import Agent, Main, Workload
 
 SETTINGS = sorted(
     {*SettingOptions.__annotations__, *EstimateOptions.__annotations__}
@@ -99,3 +99,38 @@ def schema() -> dict[str, Any]:
     document = msgspec.json.schema(Workload)
     document["$defs"]["Workload"]["properties"]["settings"]["propertyNames"] = {"enum": SETTINGS}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **document}
+
+
+def to_toml(workload: Workload) -> str:
+    import tomlkit
+
+    def laid_out(table: dict[str, Any], is_inline: bool = False) -> Any:
+        result = tomlkit.inline_table() if is_inline else tomlkit.table()
+        for key, value in table.items():
+            if isinstance(value, dict):
+                value = laid_out(value, is_inline=True)
+            elif key in ("spawns", "phases"):
+                value = tomlkit.array()
+                value.extend(laid_out(item, is_inline=True) for item in table[key])
+                value.multiline(True)
+            result[key] = value
+        return result
+
+    scales = {name: getattr(workload, name) for name in ("scale_sessions", "scale_agents")}
+    document = {**scales, **msgspec.to_builtins(workload)}
+    mains = [laid_out(msgspec.to_builtins(main)) for main in workload.mains.values()]
+    document["main"] = mains[0] if isinstance(workload.main, Main) else tomlkit.items.AoT(mains)
+    if workload.settings:
+        document["settings"] = laid_out(document["settings"])
+    if workload.agents:
+        document["agents"] = {name: laid_out(agent) for name, agent in document["agents"].items()}
+    return tomlkit.dumps(document)
+
+
+def write_workload(workload: Workload, file: Path) -> None:
+    """Never over another file, which may have been edited by hand."""
+    try:
+        with file.open("x", encoding="utf-8") as new:
+            new.write(to_toml(workload))
+    except OSError as error:
+        raise InputError(f"--out: cannot write {file}: {error.strerror}.") from None

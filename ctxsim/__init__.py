@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ctxsim.analyze.results.statusline import StatusLine
     from ctxsim.analyze.results.store import Forgotten, Stored
     from ctxsim.analyze.results.sweep import Sweep
+    from ctxsim.analyze.results.synth import Synth
     from ctxsim.analyze.results.validate import Validation
     from ctxsim.api.check import check
     from ctxsim.api.compare import compare
@@ -35,25 +36,34 @@ if TYPE_CHECKING:
     from ctxsim.api.statusline import statusline
     from ctxsim.api.store import forget, store
     from ctxsim.api.sweep import sweep
+    from ctxsim.api.synth import synth
     from ctxsim.api.validate import validate
     from ctxsim.simulate.errors import InputError
+    from ctxsim.simulate.synth.workload import Agent, Distribution, Main, Phase, Spawn, Workload
 
 __all__ = [
     "Advice",
+    "Agent",
     "Check",
     "Comparison",
     "Configuration",
+    "Distribution",
     "Explanation",
     "Forgotten",
     "InputError",
+    "Main",
+    "Phase",
     "Replay",
     "Report",
     "Scenario",
+    "Spawn",
     "StatusLine",
     "Stored",
     "Sweep",
+    "Synth",
     "Trace",
     "Validation",
+    "Workload",
     "check",
     "compare",
     "config",
@@ -71,12 +81,20 @@ __all__ = [
     "statusline",
     "store",
     "sweep",
+    "synth",
     "validate",
 ]
 
 # Any other public name is the function in the module of `ctxsim.api` that has its name.
 _HOMES = {
     "Advice": "analyze.results.optimize:Advice",
+    "Agent": "simulate.synth.workload:Agent",
+    "Distribution": "simulate.synth.workload:Distribution",
+    "Main": "simulate.synth.workload:Main",
+    "Phase": "simulate.synth.workload:Phase",
+    "Spawn": "simulate.synth.workload:Spawn",
+    "Workload": "simulate.synth.workload:Workload",
+    "Synth": "analyze.results.synth:Synth",
     "Check": "analyze.results.check:Check",
     "StatusLine": "analyze.results.statusline:StatusLine",
     "Configuration": "analyze.results.config:Configuration",

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from ctxsim.analyze.plots.style import Plot
+    from ctxsim.analyze.results.fan_out import FanOut
 
 MOST_CHANGED = 5
 SIDES = ("recorded", "simulated", "delta")
@@ -49,6 +50,19 @@ class Replay(Result):
         from ctxsim.analyze.frames import Frames
 
         return Frames(self.run).requests
+
+    @cached_property
+    def fan_out(self) -> "FanOut":
+        """The subagents as replayed: who wrote a prefix, who read it, and when."""
+        from ctxsim.analyze.results.fan_out import FanOut
+
+        return FanOut(self.run)
+
+    @cached_property
+    def _has_workflow(self) -> bool:
+        trace = self.study.trace
+        is_ordinary = trace.conversations.workflow.equals("")
+        return not is_ordinary[trace.requests.conversation[self.study.is_shown]].all()
 
     @cached_property
     def verdict(self) -> str:
@@ -154,6 +168,7 @@ class Replay(Result):
             "left_out_conversations": self.study.left_out,
             "in_force": self._in_force,
             "estimates": self._estimates,
+            "fan_out": self.fan_out.figures() if self._has_workflow else None,
             "by": self.groups.by,
             "rows": self._rows(),
             "problems": coverage.problem_records(self.study),
@@ -175,8 +190,12 @@ class Replay(Result):
     def page(self) -> Page:
         if not self.groups.count:
             return Page("No requests were found to replay.", notes=self._input_notes)
-        blocks = [self._measures(), *self._by_group()]
-        return Page(self._answer(), blocks, [*self._notes, *self._input_notes])
+        page = Page(
+            self._answer(),
+            [self._measures(), *self._by_group()],
+            [*self._notes, *self._input_notes],
+        )
+        return self.fan_out.added_to(page) if self._has_workflow else page
 
     def _answer(self) -> str:
         if self.verdict == "stopped":

@@ -48,6 +48,7 @@ class Cast:
         plan.expected_requests(workload)
         self.places = plan.parents_first(workload)
         self.roles = [workload.roles[place] for place in self.places]
+        self._workload = workload
         self._draws = Draws(workload.seed)
         self._launched: dict[str, list[Members]] = defaultdict(list)
         self._conversations = self._requests = 0
@@ -57,9 +58,10 @@ class Cast:
     def _draw(self, index: int) -> tuple[Members, Turns]:
         place, role = self.places[index], self.roles[index]
         if isinstance(role, Main):
-            apart_ms = self._key(place, role, "apart_seconds", MILLISECONDS, role.sessions - 1)
+            sessions = role.sessions * self._workload.scale_sessions
+            apart_ms = self._key(place, role, "apart_seconds", MILLISECONDS, sessions - 1)
             offset_ms = np.append(0, np.cumsum(apart_ms))
-            members = Members.build(role.sessions, spawned_by=-1, offset_ms=offset_ms)
+            members = Members.build(sessions, spawned_by=-1, offset_ms=offset_ms)
         else:
             members = Members.concat(self._launched[place])
         count = len(members)
@@ -92,8 +94,10 @@ class Cast:
         new_tokens[opens] = drawn("prompt_tokens", TOKENS, len(opens))
         new_tokens[~after_prompt] = drawn("growth_tokens", TOKENS, rows - len(opens))
         pause_ms[~after_prompt] = drawn("tool_seconds", MILLISECONDS, rows - len(opens))
+        firsts = np.cumsum(prompts) - prompts
+        new_tokens[opens[firsts]] += drawn("history_tokens", TOKENS, count)
         if is_main:
-            later = np.delete(opens, np.cumsum(prompts) - prompts)
+            later = np.delete(opens, firsts)
             pause_ms[later] = drawn("idle_seconds", MILLISECONDS, len(later))
         output = drawn("output_tokens", TOKENS, rows)
         first_byte_ms = max(drawn("first_byte_seconds", MILLISECONDS, 1)[0], 1)
@@ -106,18 +110,21 @@ class Cast:
             pause_ms=pause_ms,
             first_byte_ms=first_byte_ms,
             duration_ms=first_byte_ms + np.rint(output * (1_000 / role.tokens_per_second)),
-            misses=role.miss_share and self._draws.chances(place, role.miss_share, rows),
+            misses=self._draws.spread(place, role.miss_share, rows),
         )
 
     def _launch(self, place: str, role: Role, first_row: Ints, turns: Ints) -> None:
+        scale = self._workload.scale_of(role)
         for index, spawn in enumerate(role.spawns):
-            members = self._spawned(f"{place}.spawns[{index}]", spawn, first_row, turns)
+            where = f"{place}.spawns[{index}]"
+            parent = self._parents(self._key(where, spawn, "count", COUNT, len(turns)) * scale)
+            members = self._spawned(where, spawn, first_row[parent], turns[parent])
             self._launched[place_of(spawn.agent)].append(members)
         for index, phase in enumerate(role.phases if isinstance(role, Main) else ()):
             asked = np.zeros(len(turns), np.int64)
             for agent, count in phase.agents.items():
                 where = f"{place}.phases[{index}].agents.{agent}"
-                counts = self._draws.of(where, count, COUNT, len(turns))
+                counts = self._draws.of(where, count, COUNT, len(turns)) * scale
                 parent = self._parents(counts)
                 members = Members.build(
                     len(parent),
@@ -131,11 +138,10 @@ class Cast:
                 asked += counts
 
     def _spawned(self, place: str, spawn: Spawn, first_row: Ints, turns: Ints) -> Members:
-        parent = self._parents(self._key(place, spawn, "count", COUNT, len(turns)))
-        count = len(parent)
+        """`first_row` and `turns` are those of each one's parent."""
+        count = len(turns)
         turn = self._key(place, spawn, "after_turn", POSITIVE_COUNT, count)
-        row = first_row[parent] + np.minimum(turn, np.maximum(turns[parent] - 1, 1)) - 1
-        row.sort()
+        row = np.sort(first_row + np.minimum(turn, np.maximum(turns - 1, 1)) - 1)
         apart_ms = self._key(place, spawn, "apart_seconds", MILLISECONDS, count)
         result_tokens: Ints | int = LAST_ANSWER
         if spawn.result_tokens is not None:

@@ -53,12 +53,18 @@ class Draws:
 
     def of(self, place: str, quantity: Quantity, unit: Unit, count: int) -> Ints:
         values = table(place, quantity, unit)
-        if isinstance(quantity, Distribution):
+        rounds = -(-count // len(values))
+        if not isinstance(quantity, Distribution):
+            return np.tile(values, rounds)[:count]
+        if quantity.one_of is None:
             return np.asarray(values[self._bits(place, count) * len(values) >> 32])
-        return np.tile(values, -(-count // len(values)))[:count]
+        bits = self._bits(place, rounds * len(values)).reshape(rounds, len(values))
+        return values[np.argsort(bits, kind="stable").ravel()[:count]]
 
-    def chances(self, place: str, share: float, count: int) -> Flags:
-        return self._bits(place, count) < share * 2**32
+    def spread(self, place: str, share: float, count: int) -> Flags:
+        """Marks this share of the rows, evenly, from a random start."""
+        step, start = round(share * 2**32), self._bits(place, 1)[0]
+        return np.asarray(np.diff((start + step * np.arange(count + 1)) >> 32), np.bool_)
 
     def _bits(self, place: str, count: int) -> Ints:
         stream = np.random.PCG64([self.seed, crc32(place.encode())])

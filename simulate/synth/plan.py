@@ -41,7 +41,9 @@ def expected_requests(workload: Workload) -> float:
     """On average. A workload past a limit is refused."""
     roles, requests = workload.roles, 0.0
     conversations = dict.fromkeys(roles, 0.0)
-    conversations |= {p: min(main.sessions, 10**18) for p, main in workload.mains.items()}
+    conversations |= {
+        p: main.sessions * workload.scale_sessions for p, main in workload.mains.items()
+    }
     for place in parents_first(workload):
         role, in_workflow = roles[place], 0.0
         turns = table(f"{place}.turns", role.turns, POSITIVE_COUNT).mean()
@@ -50,7 +52,7 @@ def expected_requests(workload: Workload) -> float:
         require_at_most(conversations[place], MOST_CONVERSATIONS, "conversations")
         requests += conversations[place] * turns
         for where, agent, count in launches(place, role):
-            counts = table(where, count, COUNT)
+            counts = table(where, count, COUNT) * workload.scale_of(role)
             conversations[place_of(agent)] += conversations[place] * counts.mean()
             in_workflow += counts.max() * where.startswith(f"{place}.phases")
         if in_workflow > MOST_WORKFLOW_AGENTS:

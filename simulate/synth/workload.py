@@ -11,6 +11,7 @@ Client = Literal["claude"]
 Amount = int | float | str
 """A number, or one with a unit: `"20k"` tokens, `"5m"` for seconds."""
 
+Times = Annotated[int, Meta(ge=1, le=1_000_000)]
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 
 
@@ -19,7 +20,7 @@ class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit
 
 
 class Distribution(_Table, frozen=True, kw_only=True):
-    """Log-normal by `median` and `p90`, even from `min` to `max`, or any `one_of` a list."""
+    """Log-normal by `median` and `p90`, even from `min` to `max`, or `one_of` a list, shuffled."""
 
     median: Amount | None = None
     p90: Amount | None = None
@@ -54,6 +55,7 @@ class Role(_Table, frozen=True, kw_only=True):
     effort: str = ""
     prefix_tokens: int | str = 9_000
     opening_tokens: Quantity = 6_000
+    history_tokens: Quantity = 0
     prompt_tokens: Quantity = 300
     turns: Quantity = 11
     growth_tokens: Quantity = Distribution(median=900, p90=6_500, max=25_000)
@@ -84,7 +86,7 @@ class Main(Role, frozen=True, kw_only=True):
     prompt_tokens: Quantity = 100
     turns: Quantity = 2
     growth_tokens: Quantity = Distribution(median=300, p90=1_900, max=25_000)
-    sessions: Annotated[int, Meta(ge=1)] = 1
+    sessions: Annotated[int, Meta(ge=1, le=10**12)] = 1
     apart_seconds: Quantity = 7_200
     prompts: Quantity = 1
     idle_seconds: Quantity = 60
@@ -97,6 +99,8 @@ class Workload(_Table, frozen=True, kw_only=True):
     name: Annotated[str, Meta(pattern=r"^[^/\\]*$", max_length=100)] = ""
     client: Client = "claude"
     seed: Annotated[int, Meta(ge=0)] = 0
+    scale_sessions: Times = 1
+    scale_agents: Times = 1
     settings: dict[str, Any] = {}
     main: Main | Annotated[list[Main], Meta(min_length=1)] = field(default_factory=Main)
     agents: dict[Name, Agent] = {}
@@ -107,6 +111,10 @@ class Workload(_Table, frozen=True, kw_only=True):
         if isinstance(self.main, Main):
             return {"main": self.main}
         return {f"main[{index}]": main for index, main in enumerate(self.main)}
+
+    def scale_of(self, role: Role) -> int:
+        """Of the number of agents that it starts."""
+        return self.scale_agents if isinstance(role, Main) else 1
 
     @property
     def roles(self) -> dict[str, Role]:

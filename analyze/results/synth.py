@@ -1,0 +1,164 @@
+"""What a job that has not been run would cost."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ctxsim.analyze.dataset import Dataset
+from ctxsim.analyze.output import words
+from ctxsim.analyze.output.page import Grid, Page
+from ctxsim.analyze.results import coverage
+from ctxsim.analyze.results.fan_out import FanOut
+from ctxsim.analyze.results.report import Report
+from ctxsim.analyze.synthesis import Synthesis
+from ctxsim.analyze.workload_files import to_toml
+from ctxsim.simulate.claude.findings import findings
+from ctxsim.simulate.synth.workload import Workload
+from ctxsim.simulate.totals import Totals, ended_early, over_100k
+
+_QUANTILES = {"p10": 0.1, "median": 0.5, "p90": 0.9}
+
+
+class Synth(Report):
+    """A report on the first run. `trace` is that run, for any other command."""
+
+    def __init__(
+        self,
+        synthesis: Synthesis,
+        by: str | None,
+        split: int | None = None,
+        more_runs: Sequence[Totals] = (),
+        like: Totals | None = None,
+        out: Path | None = None,
+    ) -> None:
+        super().__init__(synthesis.study, by or "agent-type")
+        self._synthesis, self._like, self.out = synthesis, like, out
+        self._runs = [self.totals, *more_runs]
+        self.workload: Workload = synthesis.workload
+        self.trace: Dataset = self.study.dataset
+        self.fan_out = FanOut(self.run, split)
+
+    def to_toml(self) -> str:
+        """The workload, as a file."""
+        return to_toml(self.workload)
+
+    @cached_property
+    def runs(self) -> dict[str, Any]:
+        """p10, median and p90 of each total, each taken by itself."""
+        columns = {name: [run[name] for run in self._runs] for name in self.totals}
+        known = {name: values for name, values in columns.items() if None not in values}
+        return {
+            "count": len(self._runs),
+            "cut_short": sum(ended_early(run) > 0 for run in self._runs),
+            **{
+                label: {name: float(np.quantile(v, share)) for name, v in known.items()}
+                for label, share in _QUANTILES.items()
+            },
+        }
+
+    def figures(self) -> dict[str, Any]:
+        figures = super().figures()
+        return {
+            **{name: figures[name] for name in ("totals", "by", "rows")},
+            "runs": self.runs,
+            "fan_out": self.fan_out.figures() if len(self.fan_out) else None,
+            "like": self._like and {"real": likeness(self._like), "fitted": likeness(self.totals)},
+            "workload": msgspec.to_builtins(self.workload),
+            "out": self.out and str(self.out),
+        }
+
+    def page(self) -> Page:
+        page = super().page()
+        blocks = [*self._spread(), *self._likeness(), *page.blocks]
+        notes = [*self._own_notes(), *page.notes]
+        return self.fan_out.added_to(replace(page, blocks=blocks, notes=notes))
+
+    def _answer(self) -> str:
+        name, runs = "The fitted job" if self._like else "The job", self.runs
+        if runs["cut_short"]:
+            when = f" in {runs['cut_short']:,} of {runs['count']:,} runs" * (runs["count"] > 1)
+            return (
+                f"{name} would not finish{when}: a context refills straight after each "
+                "compaction, or outgrows its model. The figures leave out the work not done."
+            )
+        if runs["count"] > 1 and not coverage.unpriced(self.totals):
+            low, median, high = (words.usd(runs[q]["total_cost_usd"]) for q in _QUANTILES)
+            return f"{name} would cost about {median}, and {low} to {high} in 8 runs of 10."
+        requests = words.plural(self.totals["requests"], "request")
+        cost = coverage.cost_phrase(self.totals).removeprefix("about ")
+        about = "about " * (not coverage.unpriced(self.totals))
+        return f"{name} would make {requests} and cost {about}{cost}."
+
+    def _spread(self) -> list[Grid]:
+        if len(self._runs) == 1:
+            return []
+        counts = {
+            "Requests": [run["requests"] for run in self._runs],
+            "Compactions": [run["compactions"] for run in self._runs],
+            "Max prompt": [run["max_prompt"] for run in self._runs],
+            "Requests over 100K": list(map(over_100k, self._runs)),
+        }
+        rows = [
+            [label, *(f"{value:,.0f}" for value in np.quantile(values, [*_QUANTILES.values()]))]
+            for label, values in counts.items()
+        ]
+        rows.append(
+            ["Total cost", *(words.usd(self.runs[q]["total_cost_usd"]) for q in _QUANTILES)]
+        )
+        title = f"{len(self._runs):,} runs; the other tables show the first"
+        return [Grid(("", "p10", "Median", "p90"), rows, title)]
+
+    def _likeness(self) -> list[Grid]:
+        if not self._like:
+            return []
+        real, fitted = likeness(self._like), likeness(self.totals)
+        lines = {
+            "Requests": ("requests", "{:,}".format),
+            "Cost per request": ("cost_per_request_usd", words.usd),
+            "Requests over 100K": ("share_over_100k", "{:.1%}".format),
+            "Prompt read from cache": ("read_share", "{:.1%}".format),
+            "Prompt written to cache": ("write_share", "{:.1%}".format),
+        }
+        rows = [[label, text(real[k]), text(fitted[k])] for label, (k, text) in lines.items()]
+        return [Grid(("", "Real", "Fitted"), rows, "How close the fit is")]
+
+    def _own_notes(self) -> list[str]:
+        notes = [f"Wrote {self.out}."] * bool(self.out)
+        notes.append(
+            f"All figures are simulated from the workload, with seed {self.workload.seed}."
+        )
+        if self.totals["compactions"]:
+            summary = self._synthesis.replayed.estimates.summary.likely
+            notes.append(
+                f"Each summary is taken to be {summary:,} tokens (--summary-tokens). A summary "
+                "loses detail, and ctxsim cannot tell whether the answers stay as good."
+            )
+        return [*notes, *map(str, findings(self._synthesis.scenario.config))]
+
+    def _stopped_note(self) -> list[str]:
+        return []  # the answer says it
+
+    def _next_command(self) -> str:
+        if self._like and not self.out:
+            return "the same with --out workload.toml, to edit or share the workload"
+        paths = [self.out] if self.out else self.study.dataset.paths
+        return shlex.join(["ctxsim", "optimize", *map(str, paths)]) if paths else ""
+
+
+def likeness(totals: Totals) -> dict[str, Any]:
+    requests = max(totals["requests"] - totals["unpriced_requests"], 1)
+    written = totals["cache_write_5m_tokens"] + totals["cache_write_1h_tokens"]
+    prompts = max(totals["input_tokens"] + totals["cache_read_tokens"] + written, 1)
+    return {
+        "requests": totals["requests"],
+        "cost_per_request_usd": totals["total_cost_usd"] / requests,
+        "share_over_100k": (totals["requests_over_100k"] or 0) / max(totals["requests"], 1),
+        "read_share": totals["cache_read_tokens"] / prompts,
+        "write_share": written / prompts,
+    }

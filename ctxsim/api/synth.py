@@ -1,0 +1,115 @@
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
+
+from ctxsim.analyze import values
+from ctxsim.analyze.options import FilePath, SynthOptions, as_list, checked
+from ctxsim.analyze.presets import preset_file, presets, workload_file
+from ctxsim.analyze.price_files import load_prices
+from ctxsim.analyze.results.synth import Synth
+from ctxsim.analyze.study import LATEST, Study
+from ctxsim.analyze.synthesis import Synthesis, fitted
+from ctxsim.analyze.workload_files import naming, read_workload, workload_from, write_workload
+from ctxsim.api.load import Source, loaded
+from ctxsim.simulate.errors import InputError, unknown_name
+from ctxsim.simulate.pacing import MOST_WORKFLOW_AGENTS
+from ctxsim.simulate.synth.plan import MOST_REQUESTS, expected_requests
+from ctxsim.simulate.synth.workload import Workload
+
+MOST_RUNS = 1_000
+MOST_REQUESTS_IN_ALL_RUNS = 4 * MOST_REQUESTS
+
+
+def synth(
+    workload: Workload | FilePath | None = None,
+    *,
+    like: Source = None,
+    out: FilePath | None = None,
+    runs: int | str | None = None,
+    seed: int | str | None = None,
+    split: int | str | None = None,
+    by: str | None = None,
+    **options: Unpack[SynthOptions],
+) -> Synth:
+    """What would a job cost that has not been run? A setting that nothing gives is the default.
+
+    `workload` is a file, a preset or a `Workload`; `like` fits one to transcripts instead.
+    `out` is a folder for the run as transcripts, or a `.toml` file for the workload.
+
+    >>> ctxsim.synth("doc-reader", agent_window="100k").totals["compactions"]
+    4
+    """
+    given = checked(options, SynthOptions)
+    own = {k: v for k, v in {"runs": runs, "seed": seed, "split": split}.items() if v is not None}
+    count, parts = (
+        values.option(own, "runs", values.count) or 1,
+        values.option(own, "split", _parts),
+    )
+    book = load_prices([Path(file) for file in as_list(given.get("prices"))])
+    if (workload is None) == (like is None):
+        raise InputError(
+            f"Give one of a workload file, a preset ({', '.join(presets())}) or --like PATH."
+        )
+    if workload is None:
+        prices = {name: given[name] for name in given.keys() & {"prices", "price_date"}}
+        real = Study(loaded(like), prices, LATEST).replayable()
+        synthesis, real_totals = (
+            Synthesis(fitted(real), "--like", book, given),
+            real.recorded.totals,
+        )
+    else:
+        synthesis, real_totals = Synthesis(*_read(workload), book, given), None
+    if seed is not None:
+        synthesis = synthesis.with_seed(values.option(own, "seed", _seed) or 0)
+    _require_few_enough(synthesis, count)
+    seeds = range(synthesis.workload.seed + 1, synthesis.workload.seed + count)
+    more = [synthesis.with_seed(other).study.recorded.totals for other in seeds]
+    target = None if out is None else Path(out).expanduser()
+    result = Synth(synthesis, by, parts, more, real_totals, target)
+    if target:
+        _write(synthesis, target)
+    return result
+
+
+def _read(workload: Any) -> tuple[Workload, object]:
+    if not isinstance(workload, str | PathLike):
+        with naming("Workload"):
+            return workload_from(workload), "Workload"
+    path = Path(workload).expanduser()
+    # Here a folder of a preset's name, such as an earlier --out, cannot be what is meant.
+    file = path if path.is_file() else workload_file(path) or preset_file(str(workload))
+    if file is None:
+        hint = " To fit one to transcripts, use --like." * path.is_dir()
+        raise InputError(
+            f"{unknown_name('workload file or preset', str(workload), presets())}{hint}"
+        )
+    return read_workload(file), path
+
+
+def _require_few_enough(synthesis: Synthesis, runs: int) -> None:
+    with naming(synthesis.source):
+        requests = runs * expected_requests(synthesis.workload)
+    if runs > MOST_RUNS or requests > MOST_REQUESTS_IN_ALL_RUNS:
+        raise InputError(
+            f"--runs: {runs:,} runs would make about {requests:,.0f} requests. The limits are "
+            f"{MOST_RUNS:,} runs and {MOST_REQUESTS_IN_ALL_RUNS:,} requests."
+        )
+
+
+def _write(synthesis: Synthesis, target: Path) -> None:
+    if target.suffix.lower() == ".toml":
+        write_workload(synthesis.workload, target)
+    else:
+        from ctxsim.analyze.transcript_writer import write_transcripts
+
+        write_transcripts(synthesis.trace, target)
+
+
+def _seed(given: object) -> int:
+    return 0 if str(given).strip() == "0" else values.count(given)
+
+
+def _parts(given: object) -> int:
+    if not 2 <= values.count(given) <= MOST_WORKFLOW_AGENTS:
+        raise InputError(f"Give a number of agents from 2 to {MOST_WORKFLOW_AGENTS:,}.")
+    return values.count(given)
