@@ -1,5 +1,6 @@
 """The HTML page, in headless Chromium."""
 
+import json
 import shutil
 
 import pytest
@@ -36,9 +37,9 @@ def visit(browser, cli, tmp_path):
     page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
     page.on("request", lambda request: request.url == file.as_uri() or trouble.append(request.url))
 
-    def open_page(*arguments):
+    def open_page(*arguments, code=0):
         finished = cli(*arguments, "--html", file)
-        assert finished.code == 0, finished.err
+        assert finished.code == code, finished.err
         page.goto(file.as_uri())
         return page
 
@@ -124,3 +125,26 @@ def test_it_follows_the_theme_and_fits_a_phone(visit):
             for what in ("('body')).backgroundColor", "('.narrow text')).fill")
         )
         assert (ground > 200, ink < 60) == (is_light, is_light)
+
+
+def test_the_text_to_paste_does_what_the_slider_shows(visit):
+    page = visit("report", "coffee-breaks")
+    page.press("#window", "Home")
+    page.check("[name=ttl][value='2']")
+    pasted = page.inner_text("#paste pre")
+    assert json.loads(pasted) == {"autoCompactWindow": 100_000, "promptCacheTtl": "1h"}
+    expected = ctxsim.replay("coffee-breaks", settings=pasted)
+    assert page.locator(".figure").all_inner_texts() == figures(expected)
+
+
+def test_the_page_of_optimize_opens_at_its_advice(visit):
+    page, advice = visit("optimize", "doc-reader"), ctxsim.optimize("doc-reader")
+    assert page.locator(".figure").all_inner_texts() == figures(advice)
+    window = advice.agents["doc-reader"]["autoCompactWindow"]
+    assert page.locator("pre").all_inner_texts()[0] == f"autoCompactWindow: {window}"
+
+
+def test_the_page_of_a_failed_check(visit):
+    page = visit("check", "doc-reader", "--max-prompt", "100k", code=1)
+    assert page.inner_text("h1").startswith("Over budget")
+    assert "OVER" in page.locator("figure .wide").first.text_content()

@@ -65,5 +65,5 @@ class Slider:
     """Each figure by its label."""
     points: Sequence[dict[str, Any]]
     """One per window and TTL, the TTL changing fastest."""
-    start: int
-    """The window that the page opens at, with the first TTL."""
+    start: tuple[int, int]
+    """The window and the TTL that the page opens at."""

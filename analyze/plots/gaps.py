@@ -10,7 +10,7 @@ from ctxsim.analyze.output import words
 from ctxsim.analyze.plots import colours, style
 from ctxsim.analyze.results import coverage
 from ctxsim.analyze.study import Run, Study
-from ctxsim.analyze.what_if import TtlBucket
+from ctxsim.analyze.ttl_bucket import TtlBucket
 from ctxsim.simulate.columns import Floats
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, TOKEN_COLUMNS
@@ -137,7 +137,7 @@ def _about(pauses: Pauses) -> str:
     return style.sentence(
         [
             "Main conversations." if pauses.bucket.is_main else "Subagents.",
-            "1h pays once the running total passes the break-even." * bool(pauses.break_even),
+            "1h pays if the total passes the break-even." * bool(pauses.break_even),
             f"Not drawn: {short:,} under a minute." * (short > 0),
         ]
     )

@@ -14,6 +14,7 @@ from ctxsim.analyze.output import words
 from ctxsim.analyze.plots import colours, cost, lettering, style
 from ctxsim.analyze.results import coverage
 from ctxsim.analyze.results.sweep import Sweep, heading
+from ctxsim.analyze.study import RECORDED
 from ctxsim.simulate.columns import Floats, Ints
 from ctxsim.simulate.totals import cost_range_usd
 
@@ -29,11 +30,11 @@ _SAVING_TO_LOSS = LinearSegmentedColormap.from_list(
 _NOTHING_TO_RANK = "No setting does all the work at a known price"
 
 
-def plots(sweep: Sweep, advised: int | None = None) -> dict[str, style.Plot]:
-    """`advised` is the point to mark in place of the cheapest."""
-    if not sweep.ranking:
+def plots(sweep: Sweep, advice: tuple[int, str] | None = None) -> dict[str, style.Plot]:
+    """`advice` is a point to mark in place of the cheapest, and what to say of it."""
+    if not sweep.ranking or (advice and not sweep.is_comparable[advice[0]]):
         return {"window": style.Plot(partial(style.nothing, reason=_NOTHING_TO_RANK))}
-    cut = _Cut(sweep, sweep.ranking[0] if advised is None else advised, advised is not None)
+    cut = _Cut(sweep, *advice or (sweep.ranking[0], ""))
     found = {}
     if cut.across is not None:
         found["window"] = style.Plot(partial(_draw_curve, cut))
@@ -49,7 +50,7 @@ class _Cut:
 
     sweep: Sweep
     marked: int
-    is_advice: bool
+    advice: str
 
     @cached_property
     def across(self) -> int | None:
@@ -101,6 +102,8 @@ class _Cut:
         return "" if axis is None else lettering.name(heading(self.sweep.axes[axis]))
 
     def finding(self) -> str:
+        if self.advice:
+            return self.advice
         before, after = self.sweep.recorded["total_cost_usd"], self.usd[self.marked]
         if after > before - 1e-9:
             return f"No setting here costs less than the recorded {words.usd(before)}"
@@ -108,7 +111,7 @@ class _Cut:
             self.name(self.marked, axis) for axis in (self.across, self.down) if axis is not None
         )
         return (
-            f"{'Advised' if self.is_advice else 'Cheapest'} at {setting}: "
+            f"Cheapest at {setting}: "
             f"{coverage.cost_phrase(self.sweep.totals[self.marked])} "
             f"instead of {words.usd(before)} ({words.percent_change(before, after)})"
         )
@@ -119,7 +122,10 @@ class _Cut:
             for axis in range(len(self.sweep.axes))
             if axis not in varied
         ]
-        return f"Held at: {words.listed(others)}." if others else ""
+        if not self.advice:
+            return f"Held at: {words.listed(others)}." * bool(others)
+        is_kept = not _is_number(self.value(self.marked, self.across))
+        return "Other settings are as advised." + " The advice sets no window." * is_kept
 
 
 def _is_number(value: object) -> bool:
@@ -140,17 +146,19 @@ def _draw_curve(cut: _Cut, ax: Axes) -> None:
             label=f"{cut.title(cut.down)} {ttl}" if ttl else "Replayed",
             color=_TTL_COLOURS.get(str(ttl), colours.REPLAYED),
             linewidth=2,
+            linestyle="--" if ttl == RECORDED else "-",  # it often lies on another
+            zorder=3 if ttl == RECORDED else 2,
             marker="o" if len(sizes) <= _MOST_DOTS else "",
             markersize=3.5,
         )
     _draw_range(ax, cut, sizes, points[own], ax.lines[own if is_by_ttl else 0].get_color())
     ax.axhline(cut.sweep.recorded["total_cost_usd"], color=colours.RECORDED, label="Recorded")
-    ax.set_ylim(0, 1.03 * ax.get_ylim()[1])
+    ax.set_ylim(ax.get_ylim())  # fixed, for the bands that span it
     _mark_points(ax, cut, sizes, points[own])
     _label_sizes(ax, cut, sizes, points[own])
     ax.set_ylabel("Total cost")
     style.in_dollars(ax.yaxis)
-    about = "Under each size stand the compactions that it adds."
+    about = "The number under each size is how many compactions it adds."
     held = cut.held([cut.across, cut.down if is_by_ttl else None])
     style.finish(ax, cut.finding(), style.sentence([about, held]), legend_drop_inches=0.65)
 
@@ -171,11 +179,11 @@ def _mark_points(ax: Axes, cut: _Cut, sizes: Floats, points: Ints) -> None:
     undone = sizes[np.isnan(cut.usd[points])]
     if len(undone):
         look: dict[str, Any] = {"color": colours.GUIDE, "alpha": 0.25, "linewidth": 7}
-        ax.vlines(undone, 0, ax.get_ylim()[1], label="Work left undone", **look)
+        ax.vlines(undone, *ax.get_ylim(), label="Work left undone", **look)
     size, usd = cut.value(cut.marked, cut.across), cut.usd[cut.marked]
     if _is_number(size):
-        name = "Advised" if cut.is_advice else "Cheapest"
-        ax.plot(size, usd, "o", color=style.ink(), ms=11, mfc="none", mew=1.6, label=name)
+        name = "Advised" if cut.advice else "Cheapest"
+        ax.plot(size, usd, "o", color=style.ink(), zorder=4, ms=11, mfc="none", mew=1.6, label=name)
 
 
 def _label_sizes(ax: Axes, cut: _Cut, sizes: Floats, points: Ints) -> None:
@@ -186,6 +194,7 @@ def _label_sizes(ax: Axes, cut: _Cut, sizes: Floats, points: Ints) -> None:
     labels = [
         f"{cut.name(point, cut.across)}\n"
         + words.change(cut.sweep.totals[point]["compactions"] - recorded)
+        * cut.sweep.is_comparable[point]
         for point in points[some]
     ]
     ax.set(xscale="log" if is_log else "linear", xlabel=cut.title(cut.across))

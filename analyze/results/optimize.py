@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from math import isclose
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from ctxsim.simulate.knobs import applied
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.search import Change, Option, Search
 from ctxsim.simulate.trace import HOUR_S
+
+if TYPE_CHECKING:
+    from ctxsim.analyze.plots.style import Plot
 
 _CHANGE_KEYS = (
     "setting",
@@ -134,6 +137,18 @@ class Advice(Result):
             "estimates": replay_notes.estimate_figures(self.replay.run),
             "problems": coverage.problem_records(self.study),
         }
+
+    def plots(self) -> dict[str, "Plot"]:
+        from ctxsim.analyze.plots import grid
+        from ctxsim.analyze.results.nearby import Nearby
+
+        if not self.study.is_shown.any():
+            return self.replay.plots()
+        nearby = Nearby(*self.what_if())
+        return grid.plots(nearby, (nearby.own, self.answer)) | self.replay.plots()
+
+    def what_if(self) -> tuple[Study, Scenario]:
+        return self.replay.what_if()
 
     def page(self) -> Page:
         from ctxsim.analyze.results.optimize_page import page_of

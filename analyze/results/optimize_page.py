@@ -1,7 +1,6 @@
 """The advice on one screen."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from ctxsim.analyze.fixes import as_option
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Bullets, Grid, Page, Snippet
 from ctxsim.analyze.results import coverage, replay_notes
+from ctxsim.analyze.results.paste import snippets
 from ctxsim.simulate.knobs import Choices, Knob
 from ctxsim.simulate.search import NEAR_SHARE, Option
 from ctxsim.simulate.totals import ended_early, over_100k
@@ -33,7 +33,7 @@ def page_of(advice: "Advice") -> Page:
         return Page("No requests were found to advise on.", notes=coverage.input_notes(study))
     blocks: list[Grid | Snippet | Bullets] = [
         *_changes(advice),
-        *_snippets(advice),
+        *snippets(advice.settings, advice.agents),
         *_trade_off(advice),
     ]
     notes = [
@@ -109,29 +109,6 @@ def _now(values: list[Any]) -> str:
     if len(values) > 2:
         return "varies"
     return "/".join(map(words.setting, values)) or "unset"
-
-
-def _snippets(advice: "Advice") -> Iterator[Snippet]:
-    if advice.settings:
-        yield Snippet("Merge into .claude/settings.json", _as_json(advice.settings), "json")
-    for agent_type, keys in advice.agents.items():
-        import yaml
-
-        yield Snippet(
-            f"Add to the frontmatter of the {agent_type} agent", yaml.safe_dump(keys), "yaml"
-        )
-
-
-def _as_json(table: Mapping[str, Any], indent: str = "") -> str:
-    """With each innermost table on one line."""
-    if indent and not any(isinstance(value, dict) for value in table.values()):
-        return json.dumps(table)
-    inner = indent + "  "
-    lines = [
-        f"{inner}{json.dumps(key)}: {_as_json(v, inner) if isinstance(v, dict) else json.dumps(v)}"
-        for key, v in table.items()
-    ]
-    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
 
 
 def _trade_off(advice: "Advice") -> Iterator[Grid]:

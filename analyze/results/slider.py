@@ -1,18 +1,20 @@
 """The sweep behind the slider of the HTML page, so that the page replays nothing itself."""
 
+from dataclasses import asdict
 from typing import Any
 
-from ctxsim.analyze.grids import Point, axes_from
+from ctxsim.analyze.fixes import adviser_for
+from ctxsim.analyze.grids import Point
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Slider
 from ctxsim.analyze.results import coverage
-from ctxsim.analyze.results.sweep import Sweep
+from ctxsim.analyze.results.nearby import Nearby
+from ctxsim.analyze.results.paste import snippets_of
 from ctxsim.analyze.study import RECORDED, Study
-from ctxsim.analyze.what_if import TtlBucket
-from ctxsim.simulate.scenario import EVERY, Scenario
+from ctxsim.simulate.claude.advice import Adviser
+from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.totals import Totals, over_100k
 
-WINDOWS_K = (100, 133, 150, 200, 250, 300, 400, 500, 700, 1_000)
 _FLAWS = {
     "stopped": "The client would stop an agent for thrashing, which leaves work undone.",
     "too long": "A prompt would not fit the context, which leaves work undone.",
@@ -21,26 +23,23 @@ _FLAWS = {
 
 
 def slider_for(study: Study, base: Scenario) -> Slider | None:
-    """It moves the window that `base` sets, or else the session's. All else stays as in `base`."""
     if not study.is_shown.any():
         return None
-    option = "agent_window" if len(base.agent_windows) == 1 else "window"
-    given = base.agent_windows if option == "agent_window" else base.windows
-    ((key, own),) = given.items() if len(given) == 1 else [(EVERY, None)]
-    sizes = sorted({1_000 * k for k in WINDOWS_K} | ({own} if isinstance(own, int) else set()))
-    windows: list[Any] = [*sizes] if own in sizes else [*sizes, RECORDED]
-    bucket = TtlBucket.of(study)
-    axes = axes_from(study, {option: {key: windows}, bucket.option: [RECORDED, "5m", "1h"]})
-    sweep = Sweep(study, axes, base)
-    owner = key or ("subagents" if option == "agent_window" else "")
+    grid = Nearby(study, base)
+    windows, ttls = grid.axes
+    owner = windows.key or "subagents" * (windows.option == "agent_window")
+    clients = study.trace.conversations.client[study.trace.requests.conversation[study.is_shown]]
+    adviser = adviser_for(study, base) if clients.present() == ["claude"] else None
     return Slider(
         window_title=f"Window of {owner}" if owner else "Window",
-        windows=[_name(window) for window in windows],
-        ttl_title="Main cache TTL" if bucket.is_main else "Subagent cache TTL",
-        ttls=[_name(ttl) for ttl in axes[1].choices],
-        recorded=_figures(sweep.recorded),
-        points=[_point(sweep, *each) for each in zip(sweep.points, sweep.totals, strict=True)],
-        start=windows.index(own if own in sizes else RECORDED),
+        windows=list(map(_name, windows.choices)),
+        ttl_title="Main cache TTL" if ttls.option == "ttl" else "Subagent cache TTL",
+        ttls=list(map(_name, ttls.choices)),
+        recorded=_figures(grid.recorded),
+        points=[
+            _point(grid, adviser, *each) for each in zip(grid.points, grid.totals, strict=True)
+        ],
+        start=divmod(grid.own, len(ttls.choices)),
     )
 
 
@@ -57,7 +56,7 @@ def _figures(totals: Totals) -> dict[str, str]:
     }
 
 
-def _point(sweep: Sweep, point: Point, totals: Totals) -> dict[str, Any]:
+def _point(sweep: Nearby, adviser: Adviser | None, point: Point, totals: Totals) -> dict[str, Any]:
     dearest_usd = max(each["total_cost_usd"] for each in sweep.totals)
     flaw = sweep.flaw(totals)
     return {
@@ -66,7 +65,7 @@ def _point(sweep: Sweep, point: Point, totals: Totals) -> dict[str, Any]:
         "share": round(totals["total_cost_usd"] / (dearest_usd or 1), 4),
         "is_comparable": not flaw,
         "flags": sweep.flags(point) if point.settings else "",
-        "paste": [],
+        "paste": list(map(asdict, snippets_of(point.scenario, adviser))) if adviser else [],
     }
 
 

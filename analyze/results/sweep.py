@@ -179,4 +179,4 @@ class Sweep(Result):
 
 def heading(axis: Axis) -> str:
     name = _HEADINGS.get(axis.option, axis.option.capitalize())
-    return f"{axis.key} {name.removeprefix('Agent ')}" if axis.key else name
+    return f"{axis.key} {name.removeprefix('Agent ').replace('W', 'w')}" if axis.key else name

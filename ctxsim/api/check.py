@@ -24,6 +24,10 @@ def check(trace: Source = None, **options: Unpack[CheckOptions]) -> Check:
     """Is this within budget? With settings, the budgets are put to a replay under them.
 
     In a test: `ctxsim.check("traces", agents=".claude/agents").require()`.
+
+    >>> ctxsim.check(ctxsim.demo_trace(), max_prompt="100k").exit_code
+    1
+    >>> ctxsim.check(ctxsim.demo_trace(), max_prompt="100k", agent_window="100k").require()
     """
     given = checked(options, CheckOptions)
     written = [_write_budget_file(trace, given)] if given.get("init") else []

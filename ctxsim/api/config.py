@@ -16,7 +16,12 @@ _AUDITS = (claude_audit.audit,)
 
 
 def config(trace: Source = None, **options: Unpack[ConfigOptions]) -> Configuration:
-    """Which settings are in force, and did they take effect in `trace`? By default, your own."""
+    """Which settings are in force, and did they take effect in `trace`? By default, your own.
+
+    >>> findings = ctxsim.config(env="CLAUDE_AUTOCOMPACT_PCT_OVERRIDE=0.8").to_dict()["findings"]
+    >>> len(findings) > 0
+    True
+    """
     given = checked(options, ConfigOptions)
     project_dir = Path(given.get("project_dir", ".")).expanduser().resolve()
     if not project_dir.is_dir():

@@ -10,7 +10,11 @@ from ctxsim.api.load import load
 
 
 def demo_trace() -> Dataset:
-    """A Haiku 5.5 subagent that reads 13 long documents, as Claude Code recorded it."""
+    """A Haiku 5.5 subagent that reads 13 long documents, as Claude Code recorded it.
+
+    >>> ctxsim.demo_trace().conversations["agent_type"].to_list()
+    ['main', 'doc-reader']
+    """
     with (
         (files("ctxsim.analyze") / "data" / "demo.tar.xz").open("rb") as packed,
         tarfile.open(fileobj=packed) as archive,
@@ -21,6 +25,10 @@ def demo_trace() -> Dataset:
 
 
 def demo() -> Demo:
-    """Replay `demo_trace` with a window of 100K for its subagent."""
+    """Replay `demo_trace` with a window of 100K for its subagent.
+
+    >>> ctxsim.demo().delta["requests_over_100k"]
+    -8
+    """
     study = Study(demo_trace(), {"agent_type": "doc-reader"})
     return Demo(study, study.scenario({"agent_window": "doc-reader=100k"}))

@@ -25,6 +25,9 @@ def explain(
 
     One session gets a timeline, and several get sums. `latest` keeps only the latest session,
     which is the default when nothing else chooses. `full` lists every row on the page.
+
+    >>> ctxsim.explain(ctxsim.demo_trace(), subagents=True).tool_results["tool"][0]
+    'Read'
     """
     given = checked(options, ReplayOptions)
     source, ids = _without_ids(trace)

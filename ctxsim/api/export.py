@@ -33,7 +33,12 @@ def export(
     replace: bool = False,
     **options: Unpack[FilterOptions],
 ) -> Exported:
-    """Write a trace to the folder `out`, as parquet or csv. Filters choose whole conversations."""
+    """Write a trace to the folder `out`, as parquet or csv. Filters choose whole conversations.
+
+    >>> written = ctxsim.export(ctxsim.demo_trace(), out="shared", anonymize=True)
+    >>> ctxsim.load("shared").conversations.height
+    2
+    """
     given = checked(options, FilterOptions)
     file_format = values.choice(format or "parquet", FORMATS)
     dataset = loaded(trace, given).filtered(given)

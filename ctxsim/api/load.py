@@ -20,6 +20,10 @@ def load(*paths: "FilePath | Frame", no_store: bool = False) -> Dataset:
     """Read transcripts, exports, workloads, presets, or tables of requests: files or polars frames.
 
     With no path, your own transcripts, and those in the history store unless `no_store` is set.
+
+    >>> trace = ctxsim.load()
+    >>> ctxsim.load("fan-out").conversations.height
+    45
     """
     if not paths:
         from ctxsim.analyze.store.own import read_own

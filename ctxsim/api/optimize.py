@@ -10,7 +10,11 @@ from ctxsim.simulate.sizes import parse_window
 
 
 def optimize(trace: Source = None, **options: Unpack[OptimizeOptions]) -> Advice:
-    """Which settings should I use? A setting that is given stays as given."""
+    """Which settings should I use? A setting that is given stays as given.
+
+    >>> list(ctxsim.optimize(ctxsim.demo_trace()).agents)
+    ['doc-reader']
+    """
     given = checked(options, OptimizeOptions)
     most_compactions = values.option(given, "max_compactions", _count_or_zero)
     min_window = values.option(given, "min_window", _size)

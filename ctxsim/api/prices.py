@@ -9,7 +9,11 @@ from ctxsim.analyze.values import option
 
 
 def prices(*models: str, **options: Unpack[PriceOptions]) -> PriceTable:
-    """The rates in force, or the price history of the models named."""
+    """The rates in force, or the price history of the models named.
+
+    >>> ctxsim.prices("claude-haiku-5-5").rows["above_prompt_tokens"].max()
+    100000
+    """
     given = checked(options, PriceOptions)
     book = load_prices([Path(file) for file in as_list(given.get("prices"))])
     day = option(given, "price_date", price_day)

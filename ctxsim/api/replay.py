@@ -17,7 +17,12 @@ def replay(
     executor: "Executor | None" = None,
     **options: Unpack[ReplayOptions],
 ) -> Replay:
-    """What would these settings have changed? A setting that is not given stays as recorded."""
+    """What would these settings have changed? A setting that is not given stays as recorded.
+
+    >>> result = ctxsim.replay(ctxsim.demo_trace(), agent_window={"doc-reader": "100k"})
+    >>> result.verdict, result.simulated["compactions"]
+    ('cheaper', 4)
+    """
     given = checked(options, ReplayOptions)
     if stream := stream_of(trace, given, executor):
         return stream.replay(by)

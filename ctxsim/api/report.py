@@ -17,7 +17,11 @@ def report(
     executor: "Executor | None" = None,
     **options: Unpack[ReportOptions],
 ) -> Report:
-    """What happened, and what did it cost? `by` groups the rows; by default, per conversation."""
+    """What happened, and what did it cost? `by` groups the rows; by default, per conversation.
+
+    >>> ctxsim.report(ctxsim.demo_trace(), subagents=True).answer
+    '13 requests in 1 conversation cost $0.168.'
+    """
     given = checked(options, ReportOptions)
     if stream := stream_of(trace, given, executor):
         return stream.report(by)

@@ -9,7 +9,11 @@ from ctxsim.api.load import Source, loaded
 
 
 def sql(query: str, trace: Source = None, **options: Unpack[ReportOptions]) -> Query:
-    """Run DuckDB SQL over requests, summary_calls, conversations, compactions and problems."""
+    """Run DuckDB SQL over requests, summary_calls, conversations, compactions and problems.
+
+    >>> ctxsim.sql("select max(prompt_tokens) from requests", ctxsim.demo_trace()).rows.item()
+    232974
+    """
     given = checked(options, ReportOptions)
     study = Study(loaded(trace, given), given)
     return Query(study, run_query(query, Frames(study.recorded), study.zone))

@@ -11,7 +11,12 @@ from ctxsim.simulate.errors import InputError
 
 
 def store() -> Stored:
-    """Where the history store is, and what it holds. No transcript is read."""
+    """Where the history store is, and what it holds. No transcript is read.
+
+    >>> trace = ctxsim.load()
+    >>> ctxsim.store().rows["project"].to_list()
+    ['project']
+    """
     disk = open_store(os.environ)
     trace = contents.assembled(contents.all_entries(disk))
     print_warnings(disk)
@@ -28,7 +33,12 @@ def forget(
     timezone: str | None = None,
     dry_run: bool = False,
 ) -> Forgotten:
-    """Remove from the history store the sessions that pass all these filters. There is no undo."""
+    """Remove from the history store the sessions that pass all these filters. There is no undo.
+
+    >>> trace = ctxsim.load()
+    >>> ctxsim.forget(project="project", dry_run=True).rows.height
+    1
+    """
     filters = {"project": project, "session": session, "since": since, "until": until}
     if not any(filters.values()):
         raise InputError("Say what to forget: --project, --session, --since or --until.")

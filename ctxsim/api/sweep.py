@@ -14,6 +14,10 @@ def sweep(trace: Source = None, **options: Any) -> Sweep:
 
     A setting may be a list, a `range`, or text such as "5m,1h" or "100k:1M:25k". With none, the
     grid is eight windows by both TTLs.
+
+    >>> grid = ctxsim.sweep(ctxsim.demo_trace(), window=["100k", "200k", "300k"])
+    >>> grid.rows["compactions"].to_list()
+    [4, 1, 0]
     """
     given = checked(options, ReplayOptions)
     if not given.keys() & FIELDS.keys():

@@ -10,6 +10,9 @@ def validate(trace: Source = None, **options: Unpack[ReportOptions]) -> Validati
     """How far can replay be trusted on these transcripts?
 
     It predicts what they recorded without looking at the answer, and gives the errors.
+
+    >>> abs(ctxsim.validate(ctxsim.demo_trace()).cache.cost_error) < 0.03
+    True
     """
     given = checked(options, ReportOptions)
     return Validation(Study(loaded(trace, given), given).replayable())

@@ -2,10 +2,10 @@ from typing import Unpack
 
 import ctxsim
 from ctxsim.analyze.options import OptimizeOptions
-from ctxsim.cli.command import Paths, command
+from ctxsim.cli.command import Paths, illustrated_command
 
 
-@command
+@illustrated_command
 def optimize(paths: Paths = None, **options: Unpack[OptimizeOptions]) -> "ctxsim.Advice":
     """Which settings should I use?
 

@@ -166,7 +166,10 @@ class Adviser:
             if value:
                 yield controls.IDLE_MIN_TOKENS, value
         else:
-            yield _SIZE_CONTROLS[knob.field], value
+            yield (
+                controls.WINDOW_SETTING if knob.key == EVERY else _SIZE_CONTROLS[knob.field],
+                value,
+            )
             if self._has_auto_compact_off:
                 yield controls.AUTO_COMPACT, True
 

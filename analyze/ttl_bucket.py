@@ -1,4 +1,4 @@
-"""The two settings that a reader can vary on top of a result: one window and one TTL."""
+"""Which of the two TTL settings a plot or a page varies."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -21,6 +21,9 @@ class TtlBucket:
     @property
     def option(self) -> str:
         return "ttl" if self.is_main else "subagent_ttl"
+
+    def get(self, scenario: Scenario) -> int | None:
+        return scenario.ttl_s if self.is_main else scenario.subagent_ttls_s.get(EVERY)
 
     def set(self, scenario: Scenario, ttl_s: int) -> Scenario:
         if self.is_main:

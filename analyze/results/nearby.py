@@ -1,0 +1,52 @@
+"""The grid around one scenario: a window by a TTL, with all else left as it is."""
+
+from functools import cached_property
+from typing import Any
+
+from ctxsim.analyze.grids import FIELDS, axes_from
+from ctxsim.analyze.results.sweep import Sweep
+from ctxsim.analyze.study import RECORDED, Study
+from ctxsim.analyze.ttl_bucket import TtlBucket
+from ctxsim.simulate.models import canonical_id
+from ctxsim.simulate.scenario import EVERY, Scenario
+
+WINDOWS_K = (100, 133, 150, 200, 250, 300, 400, 500, 700, 1_000)
+
+
+class Nearby(Sweep):
+    """Where the scenario sets no size or no TTL, that axis also has "recorded"."""
+
+    def __init__(self, study: Study, base: Scenario) -> None:
+        self._base = base
+        option, key = _weightiest_window(study, base)
+        own = getattr(base, FIELDS[option]).get(key)
+        sizes = {1_000 * k for k in WINDOWS_K}
+        windows: list[Any] = (
+            sorted(sizes | {own}) if isinstance(own, int) else [*sorted(sizes), RECORDED]
+        )
+        bucket = TtlBucket(False) if option == "agent_window" else TtlBucket.of(study)
+        ttls = [RECORDED] * (bucket.get(base) is None) + ["5m", "1h"]
+        super().__init__(
+            study, axes_from(study, {option: {key: windows}, bucket.option: ttls}), base
+        )
+
+    @cached_property
+    def own(self) -> int:
+        """The point that is the scenario itself."""
+        return [point.scenario for point in self.points].index(self._base)
+
+
+def _weightiest_window(study: Study, base: Scenario) -> tuple[str, str]:
+    """Of the windows that `base` sets, the one that bears on most cost; else the session's."""
+    rows, table = study.trace.requests, study.trace.conversations
+    usd = study.recorded.costs.total_usd * study.is_shown
+
+    def weight(window: tuple[str, str]) -> float:
+        option, key = window
+        if option == "window":
+            return float(usd[rows.model.rename(canonical_id).equals(key) | (key == EVERY)].sum())
+        is_reached = table.agent_type.equals(key) if key else ~table.is_main
+        return float(usd[is_reached[rows.conversation]].sum())
+
+    given = [(o, key) for o in ("agent_window", "window") for key in getattr(base, FIELDS[o])]
+    return max(given, key=weight, default=("window", EVERY))
