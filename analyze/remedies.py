@@ -28,6 +28,8 @@ class Remedy:
     """The recorded misses that it avoids."""
     change_usd: float | None
     """To all that is shown, side effects included. None if work is left undone or unpriced."""
+    is_estimate: bool
+    """It moves compactions, and what follows one is estimated."""
 
 
 def remedies(recorded: Diagnosis) -> list[Remedy]:
@@ -65,7 +67,7 @@ def _fewer_compactions(recorded: Diagnosis) -> Iterator[Remedy]:
     cause = recorded.rows.cause[recorded.work.previous]
     widest = Scenario(windows={EVERY: LONG_CONTEXT_TOKENS}, agent_windows={EVERY: AUTO})
     candidates = (
-        (Cause.AUTO, "autoCompactWindow 1M", "--window 1M --agent-window auto", widest),
+        (Cause.AUTO, "a 1M window", "--window 1M --agent-window auto", widest),
         (Cause.IDLE, "idleCompaction false", "--idle-compact off", Scenario(idle_tokens=0)),
     )
     for kind, setting, flags, scenario in candidates:
@@ -88,4 +90,5 @@ class _Trial:
         is_comparable = after["requests"] == before["requests"] > before["unpriced_requests"]
         change_usd = after["total_cost_usd"] - before["total_cost_usd"]
         rows = np.flatnonzero(suspects & self.is_made & ~self.still_misses)
-        return Remedy(setting, flags, rows, change_usd if is_comparable else None)
+        is_estimate = self.run.replayed.moves_compactions(self.recorded.trace, group == 0)
+        return Remedy(setting, flags, rows, change_usd if is_comparable else None, is_estimate)

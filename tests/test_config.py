@@ -228,3 +228,9 @@ def test_findings_show_in_a_notebook_as_text(config):
     assert "but must be exactly 5m or 1h" in " ".join(repr(result).split())
     for html in (result._repr_html_(), result.to_html()):
         assert "&lt;b&gt;" in html
+
+
+def test_csv_has_the_findings_on_stderr(config):
+    finished = config("--format", "csv", user={KEY: "200000"})
+    assert "claude,main,claude-opus-5-6,1000000,967000,5m,5m" in finished.out
+    assert "without quotes" in finished.err

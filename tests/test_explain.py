@@ -193,3 +193,10 @@ def test_every_hard_case_renders(cases, cli):
     for case in sorted(cases.glob("*/projects")):
         assert cli("explain", case, "--latest").code == 0, case
         assert cli("explain", case, "--window", "100k", "--json").json["sessions"], case
+
+
+def test_a_larger_window_avoids_rebuilds_but_can_cost_more(recordings, cli):
+    folder = recordings / "doc-reader" / "agent-window-100k"
+    (remedy,) = cli("explain", folder, "--json").json["remedies"]
+    assert (remedy["avoided"], remedy["is_estimate"]) == (4, True)
+    assert remedy["change_usd"] == pytest.approx(0.2194 - 0.1052, rel=0.03)  # both recorded

@@ -52,8 +52,10 @@ def test_the_line(home, piped):
     assert piped(payload, "--json").json["trigger_tokens"] == 167_000
 
 
-@pytest.mark.parametrize(("percent", "trigger"), [(25, 367_000), (10, 967_000), (None, 967_000)])
-def test_the_clients_percentage_shows_its_default_window(percent, trigger):
+@pytest.mark.parametrize(
+    ("percent", "trigger"), [(25, 367_000), (67, 117_000), (10, 967_000), (None, 967_000)]
+)
+def test_the_clients_percentage_shows_a_window_that_no_file_sets(percent, trigger):
     window = {"current_usage": {"input_tokens": 100_000}, "used_percentage": percent}
     assert status(model=HAIKU, context_window=window).trigger_tokens == trigger
 

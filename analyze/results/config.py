@@ -21,6 +21,11 @@ class Configuration(Result):
         self.checks = [check for audit in audits for check in audit.checks]
         self.exit_code = int(strict and bool(self.findings))
 
+    @property
+    def notes(self) -> list[str]:
+        """With the findings, which the CSV has no place for."""
+        return [*map(str, self.findings), *super().notes]
+
     def columns(self) -> Columns:
         names = [field.name for field in fields(Rules) if field.name != "sources"]
         return {name: [getattr(rules, name) for rules in self.rules] for name in names}

@@ -128,6 +128,7 @@ class Explanation(Result):
                     "flags": remedy.flags,
                     "avoided": len(remedy.rows),
                     "change_usd": remedy.change_usd,
+                    "is_estimate": remedy.is_estimate,
                 }
                 for remedy in self.remedies
             ],

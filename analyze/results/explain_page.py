@@ -190,7 +190,9 @@ def _remedies(result: Explanation) -> Grid:
         [
             remedy.setting,
             f"{len(remedy.rows):,}",
-            "n/a" if remedy.change_usd is None else words.usd_change(remedy.change_usd),
+            "n/a"
+            if remedy.change_usd is None
+            else "about " * remedy.is_estimate + words.usd_change(remedy.change_usd),
         ]
         for remedy in result.remedies
     ]
@@ -259,7 +261,7 @@ def _next_command(result: Explanation) -> str:
     if len(result.sessions) > 1:
         session = result.study.trace.conversations.session.at(result.dearest)
         return tables.command(result.study, "explain", "--session", session)
-    return ""
+    return tables.command(result.study, "optimize")
 
 
 def _usd(amount: float | None) -> str:

@@ -4,6 +4,8 @@ import json
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,13 +17,14 @@ from ctxsim.analyze.status.tally import Tally
 from ctxsim.simulate.claude.resolve import in_force, is_extended
 from ctxsim.simulate.claude.trigger import ROLLOUT_WINDOW_TOKENS, Window
 from ctxsim.simulate.errors import InputError
-from ctxsim.simulate.models import LONG_CONTEXT_TOKENS
 from ctxsim.simulate.price_book import PriceBook
+from ctxsim.simulate.sizes import MIN_WINDOW_TOKENS
 
 T = TypeVar("T")
 
 _USAGE = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
-_LEAST_TELLING_PERCENT = 3  # it is rounded, so a smaller one fits either window
+_LEAST_TELLING_PERCENT = 3  # it is rounded, so a smaller one fits too many windows
+_ROUND_STEPS_TOKENS = (100_000, 50_000, 10_000, 1_000)
 
 
 class Status(NamedTuple):
@@ -72,11 +75,10 @@ def status_of(given: str | bytes | Mapping[str, Any], environ: Mapping[str, str]
     payload, book = _Payload(given), load_prices()
     tally = _tally(payload, book, environ)
     model = payload.get(str, "model", "id") or tally.turn.model
-    context_tokens = _context_tokens(payload, tally)
-    window = _window(payload, model, context_tokens, book, environ) if model else None
+    window = _window(payload, model, book, environ) if model else None
     return Status(
         model or None,
-        context_tokens,
+        _context_tokens(payload, tally),
         window.trigger_tokens if window else None,
         book.long_context_above_tokens(model),
         *_warmth(payload, tally),
@@ -111,14 +113,16 @@ def _tally(payload: _Payload, book: PriceBook, environ: Mapping[str, str]) -> Ta
 
 def _context_tokens(payload: _Payload, tally: Tally) -> int | None:
     """What the client compares with the trigger, but for the messages since the last reply."""
-    counts = (payload.get(int, "context_window", "current_usage", name) for name in _USAGE)
-    return sum(filter(None, counts)) or tally.turn.context_tokens or None
+    return sum(_usage(payload)) or tally.turn.context_tokens or None
+
+
+def _usage(payload: _Payload) -> list[int]:
+    return [payload.get(int, "context_window", "current_usage", name) or 0 for name in _USAGE]
 
 
 def _window(
     payload: _Payload,
     spelling: str,
-    context_tokens: int | None,
     book: PriceBook,
     environ: Mapping[str, str],
 ) -> Window:
@@ -126,23 +130,31 @@ def _window(
     config = discover_settings(Path.home(), Path(folder), environ, book.resolve_alias)
     model = book.model(config.model_id(spelling))
     holds = payload.get(int, "context_window", "context_window_size") or model.context_tokens
-    return in_force(
-        config,
-        replace(model, context_tokens=min(holds, model.context_tokens)),
+    rules = partial(
+        in_force,
+        model=replace(model, context_tokens=min(holds, model.context_tokens)),
         extended=is_extended(spelling) or holds > model.context_tokens,
         version=payload.get(str, "version") or "",
-        default_window=_default_window(payload, context_tokens),
-    ).window
+    )
+    window = rules(config).window
+    shown = _shown_window(payload, window.window_tokens)
+    return rules(replace(config, flag_window=str(shown))).window if shown else window
 
 
-def _default_window(payload: _Payload, context_tokens: int | None) -> int | None:
-    """No file says who has the 400K default, but the client's percentage is a share of it."""
-    percent = payload.get(float, "context_window", "used_percentage")
-    if not (percent and context_tokens and percent >= _LEAST_TELLING_PERCENT):
+def _shown_window(payload: _Payload, expected: int) -> int | None:
+    """The roundest smaller window that the client's percentage fits, if `expected` does not.
+
+    No file shows the 400K default or a launch flag, but the percentage is a share of the window.
+    """
+    percent = payload.get(float, "context_window", "used_percentage") or 0
+    counts = _usage(payload)
+    if percent < _LEAST_TELLING_PERCENT or percent >= 100:
         return None
-    shown_tokens = 100 * context_tokens / percent
-    windows = (ROLLOUT_WINDOW_TOKENS, LONG_CONTEXT_TOKENS)
-    return min(windows, key=lambda window: abs(window - shown_tokens))
+    least, most = 100 * sum(counts[:-1]) / (percent + 0.5), 100 * sum(counts) / (percent - 0.5)
+    smaller = (range(MIN_WINDOW_TOKENS, expected, step) for step in _ROUND_STEPS_TOKENS)
+    windows = chain([expected, min(ROLLOUT_WINDOW_TOKENS, expected)], *smaller)
+    shown = next((window for window in windows if least <= window <= most), expected)
+    return shown if shown < expected else None
 
 
 def _warmth(payload: _Payload, tally: Tally) -> tuple[bool | None, float | None]:
