@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint accuracy lock
+.PHONY: demo test lint budgets accuracy lock
 
 demo: $(VENV)/installed
 	@$(BIN)/ctxsim demo
@@ -14,6 +14,9 @@ lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+budgets: $(VENV)/installed
+	$(BIN)/ctxsim check
 
 accuracy: $(VENV)/installed
 	@$(BIN)/python -m benchmarks.accuracy

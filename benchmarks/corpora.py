@@ -13,6 +13,7 @@ MB = 10**6
 BYTES = {
     "session": 0,
     "5mb": 5 * MB,
+    "50mb": 50 * MB,
     "1gb": 1_000 * MB,
     "10gb": 10_000 * MB,
     "many-files": 300 * MB,

@@ -79,6 +79,12 @@ def recordings(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def printed(tmp_path_factory):
+    """More recordings, with what `claude -p` printed: <run>/output beside <run>/projects."""
+    return unpack("printed", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
 def public_logs():
     """Other people's published logs, which are not part of this repository."""
     folder = ROOT.parent / "shared" / "data"

@@ -78,7 +78,9 @@ class Evidence:
             return dict(zip(sessions.values, sums.tolist(), strict=True))
 
         estimated_usd = by_session(run.costs.total_usd * run.trace.requests.is_estimated)
-        unpriced = by_session(~run.costs.is_priced)
+        # For a model that we cannot price, only a result says whether the client could.
+        is_printed = run.trace.conversations.is_printed[run.trace.requests.conversation]
+        unpriced = by_session(~run.costs.is_priced & ~(is_printed & (run is self.run)))
         return {
             gap.session: gap.gap_usd
             for gap in self.gaps
@@ -134,4 +136,4 @@ def with_names(dataset: Dataset, budgets: Collection[Budget], agents: Any) -> Da
         hidden: name for name in names for hidden in hidden_as(name, table.agent_type.values)
     }
     table = replace(table, agent_type=table.agent_type.rename(lambda t: name_of.get(t, t)))
-    return Dataset(replace(dataset.trace, conversations=table), dataset.is_shown, dataset.paths)
+    return replace(dataset, trace=replace(dataset.trace, conversations=table), _memo={})

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ctxsim.analyze.budgets.limits import LIMITS, SCOPE_KEYS, Budget, budget_from, names
+from ctxsim.analyze.presets import workload_file
 from ctxsim.simulate.errors import InputError, unknown_name
 
 OWN_FILE, SHARED_FILE = "ctxsim.toml", "pyproject.toml"
@@ -137,10 +138,17 @@ def _inputs(table: Mapping[str, Any], place: _Place) -> dict[str, Any]:
     inputs: dict[str, Any] = {}
     for key in (key for key in INPUT_KEYS if key in table):
         try:
-            paths = [Path(os.path.normpath(place.path.parent / name)) for name in names(table[key])]
+            paths = [_beside(place.path, name, key) for name in names(table[key])]
             if key in SINGLE_KEYS and len(paths) > 1:
                 raise InputError("give one path.")
         except InputError as error:
             raise InputError(f"{place.naming(key)}: {error}") from None
         inputs[key] = paths[0] if key in SINGLE_KEYS else paths
     return inputs
+
+
+def _beside(file: Path, name: str, key: str) -> Path:
+    """A preset's name is no path."""
+    path = Path(os.path.normpath(file.parent / name))
+    is_preset = key == "paths" and not (path.exists() or path.suffix) and workload_file(Path(name))
+    return Path(name) if is_preset else path

@@ -30,13 +30,17 @@ class Fix:
 
 
 def find_fix(judged: Judged, scenario: Scenario, agent_types: Sequence[str]) -> Fix | None:
-    """Of the settings that are enough, the one that costs least."""
-    study, fixes = judged.measured.run.study, []
+    """Of the settings that are enough: one that compacts as recorded, else the cheapest."""
+    study = judged.measured.run.study
+    fixes: dict[tuple[bool, float], Fix] = {}
     for fix, changed in _candidates(judged, scenario, agent_types):
-        measured = replace(judged.measured, run=study.replay(changed))
+        run = study.replay(changed)
+        measured = replace(judged.measured, run=run)
         if replace(judged, measured=measured).verdict is Verdict.WITHIN:
-            fixes.append(replace(fix, cost_usd=measured.figures[COST]))
-    return min(fixes, key=lambda fix: round(fix.cost_usd, 9), default=None)
+            cost_usd = measured.figures[COST]
+            rank = run.replayed.moves_compactions(study.trace, study.is_shown), round(cost_usd, 9)
+            fixes.setdefault(rank, replace(fix, cost_usd=cost_usd))
+    return fixes[min(fixes)] if fixes else None
 
 
 def _candidates(

@@ -60,6 +60,14 @@ def _count_text(count: float) -> str:
     return f"{count:,.0f}"
 
 
+def _percent_text(percent: float) -> str:
+    return f"{percent:.2g}%" if 0 < abs(percent) < 1 else f"{percent:,.1f}%"
+
+
+def _share_text(share: float) -> str:
+    return _percent_text(100 * share)
+
+
 @dataclass(frozen=True)
 class Limit:
     key: str
@@ -85,8 +93,8 @@ LIMITS = {
         Limit("max_requests_over_100k", OVER_100K, "Requests over 100K", _whole, _count_text),
         Limit("max_prompt", MAX_PROMPT, "Max prompt", _tokens, _count_text),
         Limit("max_compactions", COMPACTIONS, "Compactions", _whole, _count_text),
-        Limit("min_cache_read_share", READ_SHARE, "Cache-read share", _share, "{:.1%}".format),
-        Limit("max_growth_percent", GROWTH_PERCENT, "Growth", _percent, "{:,.1f}%".format),
+        Limit("min_cache_read_share", READ_SHARE, "Cache-read share", _share, _share_text),
+        Limit("max_growth_percent", GROWTH_PERCENT, "Growth", _percent, _percent_text),
         Limit("max_growth_usd", GROWTH_USD, "Growth in dollars", _usd, words.usd),
     )
 }

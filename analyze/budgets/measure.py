@@ -44,7 +44,7 @@ class Measured:
         except InputError as error:
             cause = str(error).partition(": ")[2]
             raise InputError(f"Its filter matches nothing. {cause}{self._totals_hint}") from None
-        rows &= self.run.is_shown & ~(self._is_blurred & bool(scope.agent_type))
+        rows &= self.run.is_shown & ~(self._is_blurred & self._tells_agents_apart)
         if not rows.any():
             raise InputError(f"Its filter ({scope.key}) matches no request.{self._totals_hint}")
         return rows
@@ -70,6 +70,10 @@ class Measured:
         return has_no_agent & table.is_printed[rows.conversation]
 
     @property
+    def _tells_agents_apart(self) -> bool:
+        return bool(self.scope.agent_type) or self.scope.per == "agent"
+
+    @property
     def _totals_hint(self) -> str:
         hint = " Totals name no agent or project: give the transcripts too."
         return hint if self._is_blurred.any() else ""
@@ -78,7 +82,7 @@ class Measured:
     def _may_belong(self) -> Flags:
         """Rows that the filters can neither take nor rule out."""
         table, conversation = self.run.trace.conversations, self.run.trace.requests.conversation
-        is_open = table.project.equals("")[conversation] | bool(self.scope.agent_type)
+        is_open = table.project.equals("")[conversation] | self._tells_agents_apart
         return self._is_blurred & is_open & self._of_model & self.run.is_shown & ~self.rows
 
     @cached_property
@@ -122,10 +126,7 @@ class Measured:
         def total(values: Ints | Floats | Flags) -> Floats:
             return group_sum(group, values[self.rows], count)
 
-        read, written = (
-            rows.cache_read_tokens,
-            rows.cache_write_5m_tokens + rows.cache_write_1h_tokens,
-        )
+        unread = total(rows.input_tokens + rows.cache_write_5m_tokens + rows.cache_write_1h_tokens)
         is_large = (rows.prompt_tokens > LARGE_PROMPT_TOKENS) & (rows.kind != Kind.PART)
         logged_prompt = (rows.prompt_tokens * rows.in_transcript)[self.rows]
         return {
@@ -133,7 +134,7 @@ class Measured:
             limits.OVER_100K: total(is_large),
             limits.MAX_PROMPT: group_max(group, logged_prompt, count).astype(np.float64),
             limits.COMPACTIONS: total(rows.cause != Cause.NONE),
-            limits.READ_SHARE: total(read) / total(rows.input_tokens + read + written).clip(min=1),
+            limits.READ_SHARE: 1 - unread / (unread + total(rows.cache_read_tokens)).clip(min=1),
         }
 
     @cached_property
@@ -161,20 +162,16 @@ class Measured:
 
     def doubts_about(self, measure: str) -> list[str]:
         is_sum = self.run.trace.requests.is_total & (self.rows | self._may_belong)
-        is_hidden = measure in _NEEDS_EACH_REQUEST or self.scope.per == "agent"
-        if not (is_hidden and is_sum.any()):
+        if not (measure in _NEEDS_EACH_REQUEST and is_sum.any()):
             return self.doubts
         sources = words.listed(self.run.trace.requests.source[is_sum].present())
-        cause = f"{sources} holds only totals, which do not show single requests or agents."
+        cause = f"{sources} holds only totals, which do not show single requests."
         return [*self.doubts, f"{cause} Give the transcripts too."]
 
     @cached_property
     def unplaced_usd(self) -> float:
         """What the cost could be higher by, through usage that names no agent."""
-        is_unplaced = self._may_belong | (
-            self._is_blurred & self.rows & (self.scope.per == "agent")
-        )
-        return float(self.run.costs.total_usd[is_unplaced].sum())
+        return float(self.run.costs.total_usd[self._may_belong].sum())
 
     @cached_property
     def skipped_usd(self) -> float:
@@ -194,8 +191,9 @@ class Measured:
 
     def _cut_short(self) -> list[str]:
         rows = self.run.trace.requests
-        sources = rows.source[self.rows & rows.is_partial].present()
-        return [f"{words.listed(sources)} ends before its usage was logged."] * bool(sources)
+        sources = rows.source[(self.rows | self._may_belong) & rows.is_partial].present()
+        cause = "crashed, was cut short or reports no usage, so its cost is unknown"
+        return [f"The run in {words.listed(sources)} {cause}."] * bool(sources)
 
     def _not_replayed(self) -> list[str]:
         if not isinstance(self.run, ReplayedRun):

@@ -22,7 +22,7 @@ _SHARE_HEADROOM = 0.05
 
 _OPENING = f"""\
 # Budgets for `ctxsim check`, which exits 0 within them, 1 over, and 2 if it could not tell.
-# Each limit is the figure beside it with {HEADROOM - 1:.0%} of headroom.
+# Each limit is the figure beside it with {HEADROOM - 1:.0%} of headroom, or 5 points for a share.
 #
 # Filters:  agent_type, model, project
 # For each: per = "session" or "agent", and with it percentile = 95
@@ -44,9 +44,13 @@ def starter_text(evidence: Evidence, folder: Path) -> str:
 
 def _input_lines(inputs: Mapping[str, Any], folder: Path) -> Iterator[str]:
     for key in INPUT_KEYS:
-        files = [file for file in as_list(inputs.get(key)) if os.path.exists(file)]  # noqa: PTH110
-        if paths := [_quoted(Path(os.path.relpath(file, folder)).as_posix()) for file in files]:
+        if paths := [_quoted(_from(folder, Path(file))) for file in as_list(inputs.get(key))]:
             yield f"{key} = {paths[0] if key in SINGLE_KEYS else '[' + ', '.join(paths) + ']'}\n"
+
+
+def _from(folder: Path, path: Path) -> str:
+    """A preset's name stays as it is."""
+    return Path(os.path.relpath(path, folder) if path.exists() else path).as_posix()
 
 
 def _table(measured: Measured) -> Iterator[str]:

@@ -57,6 +57,7 @@ def suspects(
     swaps = [suspect for pair in pairs for suspect in _model_swap(config, *pair)]
     rules = [suspect for pair in pairs for suspect in _rules(run, config, *pair)]
     named = {suspect.source for suspect in (*changes, *mistakes)}
+    named |= {place_of(mistake.source)[0] for mistake in mistakes}
     rest = [suspect for suspect in swaps or rules if suspect.source not in named]
     return list(dict.fromkeys([*changes, *mistakes, *(() if changes else rest)]))
 

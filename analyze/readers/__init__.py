@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 _CLIENTS = (
     "exports",
-    "tables",
     "claude_output",
+    "tables",
     "claude",
 )
 """Modules of this package. The first to claim a file reads it; the last gets any other PATH."""

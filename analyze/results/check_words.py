@@ -44,8 +44,8 @@ def finding(judged: Judged, reading: Reading) -> str:
 
 def culprits(blame: Blame, failure: Reading) -> list[str]:
     text, rows = _BY_MEASURE[blamed_measure(failure)].text, blame.culprits(failure)
-    named = [f"{name_of(r, 'agent')} [{r['agent'][:8]}] {text(r['value'])}" for r in rows]
-    lead = "Most of it" if len(rows) > _NAMED_CONVERSATIONS else "From"
+    named = [f"{text(r['value'])} by {name_of(r, 'agent')}, id {r['agent'][:8]}" for r in rows]
+    lead = "Worst conversations" if len(rows) > 1 else "Conversation"
     return [f"{lead}: {'; '.join(named[:_NAMED_CONVERSATIONS])}."] * bool(rows)
 
 
@@ -68,7 +68,9 @@ def growth(judged: Judged) -> list[str]:
 def notes(evidence: Evidence) -> Iterator[str]:
     run, study = evidence.run, evidence.study
     if isinstance(run, ReplayedRun):
-        moves = run.replayed.moves_compactions(study.trace, study.is_shown)
+        moves = run.totals["compactions"] > 0 and run.replayed.moves_compactions(
+            study.trace, study.is_shown
+        )
         yield "The figures are of a replay under the settings given."
         yield from replay_notes.estimate_notes(run, moves, ())
         yield from replay_notes.setting_notes(run, evidence.scenario)

@@ -95,10 +95,13 @@ def input_notes(study: Study) -> list[str]:
 def _totals_notes(study: Study) -> list[str]:
     totals = study.recorded.totals
     summed, partial = totals["totals_only_requests"], totals["partial_totals"]
+    is_printed_sum = study.trace.conversations.is_printed & study.trace.is_totals_only
+    printed = int(is_printed_sum.sum()) if summed else 0
     notes = (
         (study.left_out, "conversation", "Leaves out {} with only totals, too little to replay."),
         (summed, "request", "The log has only totals for {}, so prompt sizes are unknown."),
         (partial, "conversation", "+ A lower bound: in {}, some usage was never logged."),
+        (printed, "run", "Requests and compactions are lower bounds for {} of claude -p."),
     )
     return [counted(note, count, noun) for count, noun, note in notes if count]
 

@@ -13,7 +13,7 @@ from ctxsim.analyze.budgets.plan import Plan, steady
 from ctxsim.analyze.budgets.starter import starter_text
 from ctxsim.analyze.budgets.suspects import settings_of
 from ctxsim.analyze.dataset import Dataset
-from ctxsim.analyze.options import SettingOptions, checked
+from ctxsim.analyze.options import SettingOptions, as_list, checked
 from ctxsim.analyze.output.files import write
 from ctxsim.analyze.results.check import Check
 from ctxsim.api.load import Source, loaded
@@ -30,6 +30,7 @@ def check(trace: Source = None, **options: Unpack[CheckOptions]) -> Check:
     >>> ctxsim.check(ctxsim.demo_trace(), max_prompt="100k", agent_window="100k").require()
     """
     given = checked(options, CheckOptions)
+    _refuse_blanks(trace, given)
     written = [_write_budget_file(trace, given)] if given.get("init") else []
     plan = Plan.of(given, has_paths=bool(trace))
     dataset = with_names(_read(trace or plan.paths), plan.budgets, plan.options.get("agents"))
@@ -54,6 +55,13 @@ def check_hook(hook_json: bytes, **options: Unpack[CheckOptions]) -> Check:
     judged = [evidence.judged(budget, None) for budget in budgets]
     applying = [one for one in judged if any(r.value is not None for r in one.readings)]
     return Check(evidence, applying, plan.mistakes) if applying or plan.mistakes else Check(None)
+
+
+def _refuse_blanks(trace: Source, given: Mapping[str, Any]) -> None:
+    """An unset variable or a glob that found nothing must not stand for a default."""
+    for name, value in {"PATH": trace, **{f"--{k}": v for k, v in given.items()}}.items():
+        if value is not None and (not as_list(value) or "" in as_list(value)):
+            raise InputError(f"{name.replace('_', '-')} is empty, so there is nothing to go by.")
 
 
 def _read(source: Source) -> Dataset:

@@ -12,9 +12,18 @@ import ctxsim
 from ctxsim.analyze.budgets.options import CheckOptions
 from ctxsim.analyze.output import files
 from ctxsim.analyze.output.words import printable
-from ctxsim.cli.command import Paths, gate_command
+from ctxsim.cli.command import gate_command
 from ctxsim.simulate.errors import InputError
 
+Paths = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[PATH]...",
+        help="Transcripts, claude -p output, exports or workloads. "
+        "Default: the budget file's paths, else your own transcripts.",
+        show_default=False,
+    ),
+]
 Junit = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Also write JUnit XML.", rich_help_panel="Output"),

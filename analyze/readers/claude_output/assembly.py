@@ -62,9 +62,7 @@ class _Row:
 
 def assemble(sessions: Sequence[Session], problems: Sequence[Problem]) -> Trace:
     origins = fork_origins(sessions)
-    built = {s.id: _Session(s, origins.get(s.id)) for s in sessions}
-    traces = [one.trace() for one in built.values() if one.rows]
-    problems = [*problems, *(problem for one in built.values() for problem in one.problems())]
+    traces = [_Session(session, origins.get(session.id)).trace() for session in sessions]
     sources, lines, causes = zip(*problems, strict=True) if problems else ((), (), ())
     unread = Problems.build(len(problems), source=sources, line=lines, cause=causes)
     trace = Trace.concat(
@@ -82,12 +80,12 @@ class _Session:
         self.is_streamed = bool(self.rows)
         for model, used in self.used.items():
             self._account_for(model, used)
-
-    def problems(self) -> Iterator[Problem]:
-        if self.session.is_cut_short or self.result is None:
-            yield self.session.source, 0, "the run crashed or was cut short, so its cost is unknown"
-        elif not self.used and self.result.total_cost_usd:
-            yield self.session.source, 0, "its result has no modelUsage, so it names no model"
+        if not self.rows:
+            self.rows.append(self._rest("", [], Kind.TOTAL, 0 * _OUTPUT_ONLY, 0))
+        # With no sums by model, the placeholders stay.
+        is_partial = session.is_cut_short or (not self.used and self.is_streamed)
+        for row in {row.thread: row for row in self.rows}.values():
+            row.more["is_partial"] = is_partial
 
     def _account_for(self, model: str, used: Used) -> None:
         rows = [row for row in self.rows if canonical_id(row.turn.model) == model]
@@ -154,7 +152,7 @@ class _Session:
         if kind == Kind.TOTAL:
             is_first = not (self.is_streamed or self.rows)
             turns = sum(result.num_turns or 0 for result in self.session.results) * is_first
-            more["request_count"] = max(turns, 1)
+            more["request_count"] = max(turns, int(left.any()))
         thread = self.unattributed if self.is_streamed else self.session.main
         return _Row(thread, turn, Kind.SUMMARY if kind == Kind.PART else kind, left, more)
 

@@ -59,11 +59,20 @@ class Session:
     """By the tool call that started each; the main conversation is under ""."""
     results: list[Event] = field(default_factory=list)
     tool_of_call: dict[str | None, str] = field(default_factory=dict)
+    seen: set[str] = field(default_factory=set)
+    is_open: bool = False
+    """Work has begun since the last result."""
     is_cut_short: bool = False
     """Work was done that no result accounts for."""
 
     def __post_init__(self) -> None:
         self.main = self.threads[""] = Thread(self.id, MAIN, has_last_turn=True)
+
+    def is_new(self, event: Event) -> bool:
+        if event.uuid in self.seen:
+            return False
+        self.seen.update(filter(None, [event.uuid]))
+        return True
 
     def thread(self, call: str | None) -> Thread:
         return self.threads.setdefault(call or "", Thread(call or ""))
@@ -72,34 +81,37 @@ class Session:
 def read_sessions(files: Sequence[Path]) -> tuple[list[Session], list[Problem]]:
     sessions: dict[str, Session] = {}
     problems: list[Problem] = []
-    seen: set[tuple[str | None, ...]] = set()
     for file in sorted(files):
         source = source_name(file)
         try:
-            events = events_in(file.read_bytes())
+            problems += _take_file(sessions, file.read_bytes(), source)
         except OSError as error:
             problems.append((source, 0, why_unread(error)))
-            continue
-        for line, event in events:
-            if event is None:
-                problems.append((source, line, "not a valid message, or cut short"))
-            elif event.session_id and (event.session_id, event.type, event.uuid) not in seen:
-                seen.update([(event.session_id, event.type, event.uuid)] * _is_once_only(event))
-                if event.session_id not in sessions:
-                    sessions[event.session_id] = Session(event.session_id, source)
-                _take(sessions[event.session_id], event, source, line)
     return list(sessions.values()), problems
 
 
-def _is_once_only(event: Event) -> bool:
-    return bool(event.uuid) and event.type != "result"
+def _take_file(sessions: dict[str, Session], data: bytes, source: str) -> list[Problem]:
+    problems, touched = [], {}
+    for line, event in events_in(data):
+        if event is None:
+            problems.append((source, line, "not a valid message, or cut short"))
+        elif name := event.session_id or source * (event.type == "result"):
+            if name not in sessions:
+                sessions[name] = Session(name, source)
+            touched[name] = sessions[name]
+            _take(sessions[name], event, source, line)
+    for session in touched.values():
+        session.is_cut_short |= session.is_open or not session.results
+    return problems
 
 
 def _take(session: Session, event: Event, source: str, line: int) -> None:
     if event.type == "result":
         _take_result(session, event)
+    elif not session.is_new(event):
+        return
     elif event.subtype == "init":
-        session.start, session.is_cut_short = event, True
+        session.start, session.is_open = event, True
         session.main.last_ms = event.time_ms
     elif event.subtype == "compact_boundary":
         session.thread(event.parent_tool_use_id).boundary = event
@@ -119,7 +131,8 @@ def _take(session: Session, event: Event, source: str, line: int) -> None:
 def _take_result(session: Session, event: Event) -> None:
     """A crash reports 0, whatever it spent."""
     has_failed = event.is_error or event.subtype not in ("success", None)
-    session.is_cut_short = bool(has_failed and not event.total_cost_usd)
+    has_usage = any(any(usage.tokens()) for usage in (event.model_usage or {}).values())
+    session.is_open = not event.total_cost_usd and (bool(has_failed) or not has_usage)
     if event not in session.results:
         session.results.append(event)
 
@@ -137,7 +150,7 @@ def _take_response(
         return
     name, start_ms = str(message.id or f"{source}:{line}"), thread.last_ms or time_ms
     if name not in thread.turns:
-        model, session.is_cut_short = message.model or "", True
+        model, session.is_open = message.model or "", True
         _add(thread, Turn(name, model, message.usage, start_ms, time_ms, source, line))
     elif tokens_of(message.usage)[-1] > thread.turns[name].tokens[-1]:
         thread.turns[name].usage = message.usage

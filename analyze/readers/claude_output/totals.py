@@ -35,7 +35,11 @@ def last_result(session: Session) -> Event | None:
 
 def used_by_model(session: Session, origin: Event | None) -> dict[str, Used]:
     """Without what it inherited from `origin`."""
-    used, inherited = _by_model(last_result(session)), _by_model(origin)
+    result = last_result(session)
+    if result and result.total_cost_usd and not (result.model_usage or session.main.turns):
+        tokens = tokens_of(result.usage) if result.usage else (0, 0, 0, 0, 0)
+        return {"": Used(np.array(tokens), 0, result.total_cost_usd)}  # an early client's
+    used, inherited = _by_model(result), _by_model(origin)
     for model in used.keys() & inherited.keys():
         used[model] = used[model].plus(inherited[model], -1)
     return used
