@@ -15,7 +15,7 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-BYTES_PER_WORKER = 24_000_000  # a worker takes as long to start as this takes to read
+_BYTES_PER_WORKER = 24_000_000  # a worker takes as long to start as this takes to read
 _MAX_WORKERS = 16
 _BATCH_BYTES = 8_000_000
 _BYTES_PER_OPENING = 30_000  # what a file costs however small it is
@@ -34,7 +34,7 @@ def run_all(function: Callable[[T], R], tasks: Sequence[T], sizes: Sequence[int]
             results.update(zip(batch, answers, strict=True))
             advance(sum(costs[task] for task in batch))
 
-        count = min(_cores(), len(waiting), sum(costs) // BYTES_PER_WORKER)
+        count = min(_cores(), len(waiting), sum(costs) // _BYTES_PER_WORKER)
         if count > 1:
             from ctxsim.analyze.readers.workers import hand_out
 

@@ -27,7 +27,10 @@ def read(files: Sequence[Path]) -> "Trace | None":
     scans = scan_all(scan_or_problem, list({*files, *borrowed}))
     if not any(scan.threads or scan.problems for scan in scans):
         return None
-    return assemble(scans, borrowed=set(map(source_name, borrowed)))
+    # Handed over one by one, so that their memory is freed as soon as it has been copied.
+    return assemble(
+        (scans.pop() for _ in range(len(scans))), borrowed=set(map(source_name, borrowed))
+    )
 
 
 def assemble(scans: Iterable[Scan], borrowed: Collection[str] = ()) -> "Trace":

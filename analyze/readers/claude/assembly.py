@@ -34,11 +34,16 @@ def assemble(scans: Iterable[Scan], borrowed: Collection[str] = ()) -> Trace:
     sightings = Sightings.of(scans)
     copies = find_copies(sightings)
     placed = _place(sightings, copies, borrowed)
-    requests, row_of_placed = _requests(sightings, placed)
+    _lend_models(placed)
+    sizes = placed.rows["parts"] + 1
+    own_row = starts_of(sizes) + sizes - 1  # each call's parts come before it
+    conversations = describe_conversations(sightings, copies, placed)
+    tool_results = _tool_results(sightings, copies, placed, own_row)
+    del copies  # as large as the table that is built next
     return Trace(
-        requests,
-        describe_conversations(sightings, copies, placed),
-        _tool_results(sightings, copies, placed, row_of_placed),
+        _requests(sightings, placed, own_row),
+        conversations,
+        tool_results,
         _client_totals(sightings.scans),
         Problems.build(
             len(sightings.problems),
@@ -107,18 +112,14 @@ def _in_order(copies: Copies, kept: Ints, conversation: Ints) -> Ints:
     return kept[np.argsort(rank[member] << _TIME_BITS | time_ms, kind="stable")]
 
 
-def _requests(sightings: Sightings, placed: Placed) -> tuple[Requests, Ints]:
-    """The table, with each call's parts put before it, and the row that each call has in it."""
-    _lend_models(placed)
-    sizes = placed.rows["parts"] + 1
-    own_row = starts_of(sizes) + sizes - 1
-    whole = np.repeat(np.arange(len(sizes)), sizes)
+def _requests(sightings: Sightings, placed: Placed, own_row: Ints) -> Requests:
+    whole = np.repeat(np.arange(len(own_row)), placed.rows["parts"] + 1)
     rows = _with_parts(sightings.calls, placed, whole, own_row)
     role = rows["role"]
     columns: dict[str, Any] = {
         field.name: sightings.labels(rows[field.name])
         if field.name in CALLS.texts
-        else np.ascontiguousarray(rows[field.name])
+        else rows[field.name].astype(np.bool_ if CALLS.codes[field.name] == "?" else np.int64)
         for field in fields(Requests)
         if field.name in CALLS.codes
     }
@@ -132,7 +133,7 @@ def _requests(sightings: Sightings, placed: Placed) -> tuple[Requests, Ints]:
         source=sightings.sources(sightings.scan_of_thread[rows["thread"]]),
     )
     cause = np.where(rows["is_manual"], Cause.MANUAL, Cause.AUTO) * (role == BOUNDARY)
-    return replace(requests, cause=cause.astype(np.int64)), own_row
+    return replace(requests, cause=cause.astype(np.int64))
 
 
 def _with_parts(calls: Packed, placed: Placed, whole: Ints, own_row: Ints) -> Packed:

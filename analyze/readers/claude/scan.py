@@ -1,6 +1,7 @@
 """What one file holds: rows of integers, and the state needed to read on when it has grown.
 
-A `Scan` has no prompt or tool text. It pickles, and round-trips through `msgspec.msgpack`.
+A `Scan` has no prompt or tool text. The history store keeps it after its file is gone, so a new
+field needs a default, and a change to a `Layout` needs code that converts the rows of older scans.
 """
 
 import struct

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ctxsim.analyze.readers.claude.scan import CALLS, PROBLEMS, RESULTS, Layout, Scan, Thread
@@ -44,8 +45,9 @@ class Sightings:
                 rows["thread"] += first_thread[scan]
             return rows, scan
 
+        no_rows = dict.fromkeys(("calls", "results", "problems"), bytearray())
         return cls(
-            scans,
+            [replace(scan, **no_rows) for scan in scans],  # so that the caller's can be freed
             threads,
             _owner_of_each(thread_counts),
             Labels.of(thread.agent for thread in threads),

@@ -62,7 +62,8 @@ def bare(line: bytes) -> bytes:
 def _first_keys(file: Path) -> list[str]:
     try:
         with opened(file) as stream:
-            line = bare(stream.read(_OPENING_BYTES)).partition(b"\n")[0]
+            lines = iter(lambda: stream.readline(_OPENING_BYTES), b"")
+            line = next(filter(None, map(bare, lines)), b"")
         return list(msgspec.json.decode(line, type=dict[str, msgspec.Raw]))
     except (*UNREADABLE, ValueError, RecursionError):
         return []
