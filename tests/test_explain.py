@@ -152,7 +152,7 @@ def test_600_requests_fit_one_screen_and_full_lists_them_all(tmp_path, cli):
     file = write(tmp_path, turns(*steps))
     lines = cli("explain", file).out.splitlines()
     assert len(lines) <= 45
-    assert max(map(len, lines)) <= 80
+    assert max(map(len, lines[:-1])) <= 80  # the last is a command, which is never wrapped
     assert "over 100K" in "".join(line for line in lines if line.startswith("402 "))
     assert cli("explain", file, "--full").out.count("expiry") == 2 * 599
 
