@@ -22,6 +22,9 @@ from ctxsim.simulate.trace import HOUR_S
 if TYPE_CHECKING:
     from ctxsim.analyze.plots.style import Plot
 
+REPLAY_ERROR_SHARE = 0.02
+"""Of a saving: how far off replay has been on recordings where it had nothing to estimate."""
+
 _CHANGE_KEYS = (
     "setting",
     "now",
@@ -59,6 +62,17 @@ class Advice(Result):
             return "unpriced"
         return "change" if self.choices else "keep"
 
+    @property
+    def saving_range_usd(self) -> tuple[float, float, float]:
+        return _saving_range_usd(self.found.advised, self.found.now)
+
+    @property
+    def cost_range_usd(self) -> tuple[float, float]:
+        now, advised = self.found.now, self.found.advised
+        margin_usd = REPLAY_ERROR_SHARE * abs(now.likely.cost_usd - advised.likely.cost_usd)
+        low_usd, high_usd = self.replay.cost_range_usd
+        return low_usd - margin_usd, high_usd + margin_usd
+
     @cached_property
     def changes(self) -> list[dict[str, Any]]:
         """Largest saving first. Each is measured with the other changes in place."""
@@ -70,10 +84,10 @@ class Advice(Result):
             knob.label,
             [as_option(knob, value) for value in knob.now],
             as_option(knob, change.value),
-            *saving_range_usd(advised, change.without),
+            *_saving_range_usd(advised, change.without),
             change.validation.saving_usd,
             advised.likely.compactions - change.without.likely.compactions,
-            why(change, advised),
+            _why(change, advised),
         )
         return dict(zip(_CHANGE_KEYS, facts, strict=True))
 
@@ -116,8 +130,7 @@ class Advice(Result):
         return {name: [row[name] for row in rows] for name in _CHANGE_KEYS}
 
     def figures(self) -> dict[str, Any]:
-        saving_usd, low_usd, high_usd = saving_range_usd(self.found.advised, self.found.now)
-        costs_usd = [outcome.cost_usd for outcome in self.found.advised.outcomes]
+        saving_usd, low_usd, high_usd = self.saving_range_usd
         return {
             "verdict": self.verdict,
             "saving_usd": None if self.verdict == "unpriced" else saving_usd,
@@ -125,7 +138,7 @@ class Advice(Result):
             "recorded": self.recorded,
             "simulated": self.simulated,
             "delta": self.replay.delta,
-            "range": {"low_usd": min(costs_usd), "high_usd": max(costs_usd)},
+            "range": dict(zip(("low_usd", "high_usd"), self.cost_range_usd, strict=True)),
             "settings": self.settings,
             "agents": self.agents,
             "options": self.options,
@@ -156,13 +169,17 @@ class Advice(Result):
         return page_of(self)
 
 
-def saving_range_usd(option: Option, before: Option) -> tuple[float, float, float]:
+def _saving_range_usd(option: Option, before: Option) -> tuple[float, float, float]:
     """Likely, least and most."""
-    savings_usd = option.savings_usd(before)
-    return before.likely.cost_usd - option.likely.cost_usd, min(savings_usd), max(savings_usd)
+    likely_usd, each_usd = (
+        before.likely.cost_usd - option.likely.cost_usd,
+        option.savings_usd(before),
+    )
+    margin_usd = REPLAY_ERROR_SHARE * abs(likely_usd)
+    return likely_usd, min(each_usd) - margin_usd, max(each_usd) + margin_usd
 
 
-def why(change: Change, advised: Option) -> str:
+def _why(change: Change, advised: Option) -> str:
     before, after = change.without.likely, advised.likely
     if advised.ended_early < change.without.ended_early:
         return "gives the agent room to finish"

@@ -89,11 +89,8 @@ def _changes(advice: "Advice") -> Iterator[Grid | Bullets]:
         for row in advice.changes
     ]
     if len(rows) > 1:
-        savings_usd = advised.savings_usd(now)
         added = advised.likely.compactions - now.likely.compactions
-        rows.append(
-            ["Together", "", "", *cells(total_usd, min(savings_usd), max(savings_usd), added)]
-        )
+        rows.append(["Together", "", "", *cells(*advice.saving_range_usd, added)])
     yield Grid(("Setting", "Now", "Advised", "Saving", "Range", "Comp."), rows, text_columns=3)
     reasons: dict[str, list[str]] = {}
     for row in advice.changes:
@@ -181,8 +178,7 @@ def _evidence(advice: "Advice") -> str:
 
 def _change_notes(advice: "Advice") -> Iterator[str]:
     replay = advice.replay
-    costs_usd = [outcome.cost_usd for outcome in advice.found.advised.outcomes]
-    low, high = words.usd(min(costs_usd)), words.usd(max(costs_usd))
+    low, high = map(words.usd, advice.cost_range_usd)
     yield (
         f"Predicted: {words.plural(advice.simulated['compactions'], 'compaction')}, "
         f"{words.plural(over_100k(advice.simulated) or 0, 'request')} over 100K "

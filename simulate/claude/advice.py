@@ -75,7 +75,9 @@ class Adviser:
         knobs = [*self._agent_windows(windows), *self._model_windows(windows), *self._ttls()]
         # Windows give every trigger from 67,000 up, so a percent serves only to go lower still.
         # It is a share of the window, so it is unsafe where we have had to guess that.
-        if not (min_window or self.base.percent or self.base.config.percent() or self._was_limited):
+        base = self.base
+        is_given = base.percent or base.config.percent() or base.windows or base.agent_windows
+        if not (min_window or is_given or self._was_limited):
             knobs.append(Knob("percent", "percent", None, PERCENTS, (), Reach.BROAD))
         if any(policy.ttl_s == 0 for _, policy in self.shown.values()):
             knobs.append(Knob("prompt caching", "caching", None, (True,), (False,), Reach.UNSURE))
