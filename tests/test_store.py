@@ -243,6 +243,14 @@ def test_forget_leaves_no_trace_and_needs_a_filter(project, store, cli):
     assert not any(b"/home/dev/other" in content for content in stored_files(store).values())
 
 
+@pytest.mark.parametrize("flags", [["--session", "s"], ["--session", "helper"], ["--until", ""]])
+def test_forget_refuses_a_filter_that_would_take_more_than_it_names(project, cli, flags):
+    requests()
+    shutil.rmtree(project)
+    assert cli("store", "forget", "--project", "demo", *flags).code == 2
+    assert requests() == 4
+
+
 def test_forgetting_a_session_keeps_its_fork(project, cli):
     copied = response(1, "a", forkedFrom={"sessionId": "s1"})
     write(project, [copied, response(5, "f", usage(7))], "fork")

@@ -4,7 +4,6 @@ Workers are new interpreters that import only what they are sent. `multiprocessi
 user's script again where it spawns, and is unsafe beside a notebook's threads where it forks.
 """
 
-import gc
 import os
 import pickle
 import sys
@@ -47,7 +46,6 @@ def run_all(function: Callable[[T], R], tasks: Sequence[T], sizes: Sequence[int]
 
 def serve() -> None:
     """A worker's life. It ends when its parent does."""
-    gc.disable()
     with suppress(EOFError, BrokenPipeError):
         while True:
             function, tasks = pickle.load(sys.stdin.buffer)

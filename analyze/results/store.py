@@ -84,7 +84,9 @@ class Forgotten(_Holdings):
         if count := self.sessions_partly_in_range:
             notes.append(f"Kept whole: {words.plural(count, 'session')} only partly in the range.")
         if count := self.requests_kept_as_copies:
-            notes.append(f"Kept: {words.plural(count, 'call')} copied into other sessions.")
+            notes.append(
+                f"Kept: {words.plural(count, 'call')} that other sessions' files also hold."
+            )
         verb = "Would forget" if self.is_dry_run else "Forgot"
         return Page(f"{verb} {self._amount()}.", self._grids(), notes)
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ctxsim.analyze.options import as_list
+from ctxsim.analyze.output.words import plural
 from ctxsim.analyze.readers import readers
 from ctxsim.analyze.readers.scanning import Scanner, key_of
 from ctxsim.analyze.readers.splice import spliced
@@ -16,6 +18,7 @@ from ctxsim.analyze.store.entries import Entry
 from ctxsim.analyze.store.history import with_archived
 from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.errors import InputError
+from ctxsim.simulate.groups import number_groups
 from ctxsim.simulate.trace import Trace
 
 Entries = dict[str, Entry]
@@ -36,16 +39,37 @@ def assembled(entries: Entries) -> Trace:
 
 
 def chosen_sessions(trace: Trace, filters: Mapping[str, Any]) -> tuple[Flags, Flags]:
-    """The rows of the sessions that pass the filters whole, and of those that pass in part.
+    """The rows of the sessions that pass the filters whole, and of those only partly in the period.
 
-    A session belongs to a project if any of its conversations does.
+    A session belongs to the project of its first conversation.
     """
-    session = trace.conversations.session.codes[trace.requests.conversation]
-    everything = np.ones(len(session), np.bool_)
-    period = {name: value for name, value in filters.items() if name not in ("project", "session")}
-    is_touched = np.isin(session, session[select(trace, filters, everything)])
-    is_cut = np.isin(session, session[~select(trace, period, everything)])
+    sessions = trace.conversations.session[trace.requests.conversation]
+    session, first = number_groups(sessions.codes)
+
+    def passes(*names: str) -> Flags:
+        options = {name: filters[name] for name in names if name in filters}
+        return select(trace, options, np.ones(len(session), np.bool_))
+
+    is_named = passes("project")[first][session]
+    if "session" in filters:
+        known = sessions.present()
+        ids = {_session_id(str(start), known) for start in as_list(filters["session"])}
+        is_named &= sessions.map(ids.__contains__, np.bool_)
+    is_in_period = passes("since", "until", "timezone")
+    is_touched = is_named & np.isin(session, session[is_in_period])
+    is_cut = np.isin(session, session[~is_in_period])
     return is_touched & ~is_cut, is_touched & is_cut
+
+
+def _session_id(start: str, known: list[str]) -> str:
+    """Stricter than the filter, since what is forgotten does not come back."""
+    start = start.strip().lower()
+    found = [name for name in known if name.lower().startswith(start)]
+    found = [name for name in found if name.lower() == start] or found
+    if len(found) != 1 or not start:
+        count = plural(len(found), "stored session")
+        raise InputError(f"--session: {start!r} starts the ids of {count}, and must name one.")
+    return found[0]
 
 
 def entries_of(entries: Entries, trace: Trace, is_chosen: Flags) -> list[str]:

@@ -57,6 +57,8 @@ class Disk:
         """The files in a folder, each with a number that changes when it does."""
         seals = {}
         for entry in self._listing(self._path(name)):
+            if entry.name.startswith("."):  # a file manager's own
+                continue
             try:
                 status = os.stat(entry)  # noqa: PTH116  (on Windows the entry's own has no inode)
                 if not entry.name.endswith(".tmp"):

@@ -81,7 +81,8 @@ def refresh(job: Job) -> Refreshed:
 def stamp_of(status: os.stat_result, sidecar: str | None) -> int:
     """Changes whenever the file does: no program can set a file's ctime."""
     tick_ns = _TICK_NS if status.st_mtime_ns % 10**9 else _COARSE_TICK_NS
-    if abs(time.time_ns() - status.st_ctime_ns) < tick_ns:
+    now_ns = time.time_ns()
+    if abs(now_ns - status.st_ctime_ns) < tick_ns or abs(now_ns - status.st_mtime_ns) < tick_ns:
         return UNSETTLED
     beside = 1
     if sidecar is not None and os.access(sidecar, os.F_OK):

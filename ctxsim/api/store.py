@@ -40,6 +40,8 @@ def forget(
     1
     """
     filters = {"project": project, "session": session, "since": since, "until": until}
+    if any(value is not None and not value for value in filters.values()):
+        raise InputError("An empty filter is refused, since it would let more be forgotten.")
     if not any(filters.values()):
         raise InputError("Say what to forget: --project, --session, --since or --until.")
     disk = open_store(os.environ)
