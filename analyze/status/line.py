@@ -46,7 +46,7 @@ class Status(NamedTuple):
 
     def _room(self) -> Iterator[str]:
         if self.model and self.trigger_tokens is None:
-            yield "no auto-compact"
+            yield "no compaction trigger"
         for name, limit in (
             ("compaction", self.trigger_tokens),
             ("price cliff", self.cliff_tokens),
