@@ -129,7 +129,10 @@ def _is_among(chosen: Ints) -> pl.Expr:
 def _rows_in(target: pl.DataFrame, data: pl.DataFrame, column: str) -> Ints:
     """The row of `target` that each row of `data` names."""
     known, named = target[column].to_numpy(), data[column].to_numpy()
-    rows = np.searchsorted(known, named)
+    if len(known) and known[-1] - known[0] + 1 == len(known):
+        rows = (named - known[0]).clip(0, len(known))
+    else:
+        rows = np.searchsorted(known, named)
     if (np.diff(rows) < 0).any() or not np.array_equal(np.append(known, -1)[rows], named):
         raise ValueError(f"a row names a {column} that is missing or out of order")
     return rows

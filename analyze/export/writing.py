@@ -17,7 +17,7 @@ from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.trace import Trace
 
 _FOR_OTHER_TOOLS = ("session", "agent", "agent_type", "project", "branch", "label", "started")
-_ROW_GROUP_ROWS = 65_536
+ROW_GROUP_ROWS = 65_536
 
 
 def write_export(
@@ -77,7 +77,7 @@ def _write_files(run: Run, manifest: Manifest, folder: Path) -> None:
         if name == "requests":
             data = _for_other_tools(run).hstack(data)
         if manifest.format == "parquet":
-            data.write_parquet(file, row_group_size=_ROW_GROUP_ROWS)
+            data.write_parquet(file, row_group_size=ROW_GROUP_ROWS)
         else:
             data.with_columns(map(_as_text, data.select(pl.col(pl.String)))).write_csv(file)
     (folder / MANIFEST).write_text(to_json(msgspec.to_builtins(manifest)), "utf-8")

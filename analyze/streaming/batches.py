@@ -111,9 +111,7 @@ class Survey:
             export.scan("requests").select("key", "conversation", export=pl.lit(number))
             for number, export in enumerate(self._exports)
         )
-        holders = calls.filter(pl.col("key").is_in(named["key"].implode())).collect(
-            engine="streaming"
-        )
+        holders = calls.join(named.lazy(), "key", how="semi").collect(engine="streaming")
         found = holders.join(self._table, ["export", "conversation"]).select(named.columns)
         shared = pl.concat([named, found]).unique().filter(pl.col("key").is_duplicated())
         return shared.group_by("key").all()["session_code"].to_list()

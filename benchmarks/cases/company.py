@@ -1,12 +1,16 @@
 """Report and replay over the exports of many people."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
+
 import ctxsim
 from benchmarks.cases import Bench, Row, has_totals
+from ctxsim.analyze.export.writing import ROW_GROUP_ROWS
 from ctxsim.simulate.trace import TOKEN_COLUMNS, Trace
 
 REQUESTS = {"2m": 2_000_000, "50m": 50_000_000}
@@ -30,19 +34,28 @@ def rows(bench: Bench, size: str) -> Iterator[Row]:
 def _write_exports(source: Path, folder: Path, requests: int) -> None:
     sample = ctxsim.load(source)
     totals = ctxsim.report(sample).totals
-    copies = range(1, requests // totals["requests"] + 2)
-    each = REQUESTS_PER_PERSON // totals["requests"]
-    for person, first in enumerate(copies[::each]):
-        trace = Trace.concat([_copy(sample.trace, n) for n in copies[first - 1 :][:each]])
-        ctxsim.export(ctxsim.Trace.of(trace), out=folder / str(person), label=f"person {person}")
-    expected = {name: totals[name] * len(copies) for name in ("requests", *TOKEN_COLUMNS)}
+    copies = REQUESTS_PER_PERSON // totals["requests"]
+    people = requests // (copies * totals["requests"]) + 1
+    trace = Trace.concat([_copy(sample.trace, number) for number in range(copies)])
+    ctxsim.export(ctxsim.Trace.of(trace), out=folder / "0", label="0")
+    for person in range(1, people):
+        for file in shutil.copytree(folder / "0", folder / str(person)).glob("*.parquet"):
+            _as_another_persons(file, person)
+    expected = {name: totals[name] * copies * people for name in ("requests", *TOKEN_COLUMNS)}
     (folder / "totals.json").write_text(json.dumps(expected))
+
+
+def _as_another_persons(file: Path, person: int) -> None:
+    keys, names = pl.col("^(continues_)?key$"), pl.col("^(session|id|parent|label|source)$")
+    pl.read_parquet(file, memory_map=False).with_columns(
+        keys.replace(0, None).xor(person << 32).fill_null(0), names.str.replace("^.", f"{person}-$0")
+    ).write_parquet(file, row_group_size=ROW_GROUP_ROWS)
 
 
 def _copy(trace: Trace, number: int) -> Trace:
     """With fresh ids, and some hours later."""
     rows, table, totals = trace.requests, trace.conversations, trace.client_totals
-    later_ms = number % 1_000 * _HOUR_MS
+    later_ms = number * _HOUR_MS
     times = {name: getattr(rows, name) + later_ms for name in ("start_ms", "response_ms", "end_ms")}
 
     def fresh(name: str) -> str:
