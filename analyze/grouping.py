@@ -15,7 +15,7 @@ from ctxsim.simulate.trace import MAIN, Trace
 
 UNKNOWN = "unknown"
 _QUARTER_HOUR_MS = 900_000  # every time zone's days start on one
-_PERIOD_FORMATS = {"day": "%Y-%m-%d", "month": "%Y-%m"}
+_PERIOD_FORMATS = {"day": "YYYY-MM-DD", "month": "YYYY-MM"}
 _DESCRIBED_BY = {
     "agent": ("agent", "session", "agent_type", "project", "branch", "model", "started"),
     "session": ("session", "project", "branch", "started"),
@@ -76,7 +76,7 @@ def _labels(trace: Trace, key: str, rows: Ints, zone: tzinfo | None) -> Labels:
     if key == "model":
         return requests.model[rows].rename(canonical_id)
     if key == "started":
-        return _times(requests.start_ms[rows], 60_000, "%Y-%m-%d %H:%M", zone)
+        return _times(requests.start_ms[rows], 60_000, "YYYY-MM-DD hh:mm", zone)
     if key in _PERIOD_FORMATS:
         return _times(requests.start_ms[rows], _QUARTER_HOUR_MS, _PERIOD_FORMATS[key], zone)
     column: Labels = getattr(trace.conversations, "id" if key == "agent" else key)
@@ -86,6 +86,6 @@ def _labels(trace: Trace, key: str, rows: Ints, zone: tzinfo | None) -> Labels:
 def _times(times_ms: Ints, unit_ms: int, pattern: str, zone: tzinfo | None) -> Labels:
     units, codes = np.unique(times_ms // unit_ms, return_inverse=True)
     return Labels.of(
-        datetime.fromtimestamp(unit * unit_ms // 1000, zone).strftime(pattern) if unit else ""
+        str(datetime.fromtimestamp(unit * unit_ms // 1000, zone))[: len(pattern)] if unit else ""
         for unit in units.tolist()
     )[codes]

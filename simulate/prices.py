@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from ctxsim.simulate.columns import Flags, Floats, Ints, Labels, Rows, Table
+from ctxsim.simulate.groups import number_groups
 from ctxsim.simulate.price_book import Card, day_of, is_long_context
 from ctxsim.simulate.price_book import PriceBook as PriceBook
 from ctxsim.simulate.trace import TOKEN_COLUMNS, Requests
@@ -132,8 +133,7 @@ def _days(requests: Requests, on: date | None) -> Ints:
 def _distinct(*columns: Any) -> tuple[list[int], Ints]:
     """One row for each combination of the columns' values, and each row's combination."""
     sizes = [int(column.max(initial=0)) + 1 for column in columns]
-    keys = np.ravel_multi_index(columns, sizes)
-    _, examples, kind = np.unique(keys, return_index=True, return_inverse=True)
+    kind, examples = number_groups(np.ravel_multi_index(columns, sizes))
     return examples.tolist(), kind
 
 

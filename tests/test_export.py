@@ -1,11 +1,13 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 import ctxsim
+from ctxsim.simulate.trace import Kind, Requests
 from tests.transcripts import boundary, prompt, response, result, usage, write
 
 FIXTURE = Path(__file__).parent.parent / "fixtures" / "export-v1"
@@ -172,6 +174,15 @@ def test_a_fork_does_not_take_over_the_calls_of_an_original_that_is_gone(tmp_pat
     write(tmp_path / "logs", turns(1, 2, 3, 4), "s2")
     requests = ctxsim.load(tmp_path).requests
     assert requests["session"].to_list() == ["s1", "s1", "s2", "s2"]
+
+
+def test_a_sum_and_the_calls_in_it_count_once(tmp_path):
+    calls = ctxsim.load(write(tmp_path / "logs", turns(1, 2))).trace
+    total = Requests.build(
+        1, key=7, kind=Kind.TOTAL, in_transcript=True, request_count=2, output_tokens=20
+    )
+    ctxsim.export(ctxsim.Trace.of(replace(calls, requests=total)), out=tmp_path / "out")
+    assert ctxsim.load(tmp_path).requests["kind"].to_list() == ["turn", "turn"]
 
 
 def test_rows_by_label(tmp_path):

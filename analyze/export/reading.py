@@ -135,7 +135,7 @@ def _rows_in(target: pl.DataFrame, data: pl.DataFrame, column: str) -> Ints:
         rows = np.searchsorted(known, named)
     if (np.diff(rows) < 0).any() or not np.array_equal(np.append(known, -1)[rows], named):
         raise ValueError(f"a row names a {column} that is missing or out of order")
-    return rows
+    return np.asarray(rows)
 
 
 def _check_counts(requests: pl.DataFrame) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ctxsim.simulate.columns import Flags, Ints, Labels
-from ctxsim.simulate.groups import earliest_marked, group_max, group_min, number_groups
+from ctxsim.simulate.groups import earliest_marked, group_max, group_min, group_sum, number_groups
 from ctxsim.simulate.trace import ClientTotals, Conversations, Kind, Problems, Trace
 
 _TIME_BITS = 42
@@ -88,7 +88,8 @@ def _in_place(place: Ints) -> Ints:
 def _best_copies(trace: Trace, origin: Ints, identity: Ints) -> tuple[Ints, Ints]:
     """For each distinct call: the row that gives its conversation, and the row with its usage."""
     rows, table = trace.requests, trace.conversations
-    calls = np.flatnonzero(rows.kind != Kind.PART)
+    is_outdone = _is_outdone(trace, identity)[rows.conversation]
+    calls = np.flatnonzero((rows.kind != Kind.PART) & ~is_outdone)
     key, owner = rows.key[calls], rows.conversation[calls]
     # Calls with no key go by their place in their conversation.
     within = np.where(key == 0, identity[owner], -1)
@@ -102,6 +103,15 @@ def _best_copies(trace: Trace, origin: Ints, identity: Ints) -> tuple[Ints, Ints
     home, fullest = _greatest(call, *standing), _greatest(call, *standing, *usage)
     order = np.argsort(home)
     return calls[home[order]], calls[fullest[order]]
+
+
+def _is_outdone(trace: Trace, identity: Ints) -> Flags:
+    """A sum does not say which calls it covers, so a conversation with one comes from one copy."""
+    rows = trace.requests
+    output = group_sum(rows.conversation, rows.output_tokens, len(identity))
+    best = _greatest(identity, ~trace.is_totals_only, output.astype(np.int64))
+    has_sum = np.isin(identity, identity[trace.is_totals_only])
+    return np.asarray(has_sum & (best[identity] != np.arange(len(identity))))
 
 
 def _occurrence(group: Ints) -> Ints:

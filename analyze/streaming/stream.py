@@ -20,7 +20,7 @@ from ctxsim.analyze.streaming.results import Part, StreamedReplay, StreamedRepor
 from ctxsim.analyze.study import Study, default_price_date
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.scenario import Scenario
-from ctxsim.simulate.trace import Conversations, Requests, Trace
+from ctxsim.simulate.trace import Trace
 
 T = TypeVar("T")
 Options = Mapping[str, Any]
@@ -40,7 +40,7 @@ class Stream:
         # Names and --last are settled here, since no batch knows them all.
         self._options = {k: v for k, v in options.items() if k not in (*OF_CONVERSATIONS, "last")}
         self._batches = self._survey.batches(options)
-        nothing = Trace(Requests.build(0), Conversations.build(0), problems=self._survey.problems)
+        nothing = replace(Trace.empty(), problems=self._survey.problems)
         self._blank = _study(Dataset.of(nothing, tuple(paths)), self._options)
         if last := values.option(options, "last", values.count):
             self._keep_last(last)

@@ -48,7 +48,8 @@ def _write_exports(source: Path, folder: Path, requests: int) -> None:
 def _as_another_persons(file: Path, person: int) -> None:
     keys, names = pl.col("^(continues_)?key$"), pl.col("^(session|id|parent|label|source)$")
     pl.read_parquet(file, memory_map=False).with_columns(
-        keys.replace(0, None).xor(person << 32).fill_null(0), names.str.replace("^.", f"{person}-$0")
+        keys.replace(0, None).xor(person << 32).fill_null(0),
+        names.str.replace("^.", f"{person}-$0"),
     ).write_parquet(file, row_group_size=ROW_GROUP_ROWS)
 
 

@@ -1,6 +1,7 @@
 """The prompt size at which Claude Code compacts. docs/settings.md states the rules."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import floor
 
 from ctxsim.simulate.claude import versions
@@ -34,6 +35,7 @@ def reserve_tokens(model: Model, version: str = "", max_output_tokens: int | Non
     return min(max_output_tokens or model.max_output_tokens, most) + COMPACT_BUFFER_TOKENS
 
 
+@lru_cache(maxsize=4096)
 def window_in_force(
     model: Model,
     *,

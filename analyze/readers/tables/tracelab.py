@@ -10,7 +10,7 @@ import polars as pl
 
 from ctxsim.analyze.readers.tables import bare
 from ctxsim.analyze.readers.tables.assembly import assemble
-from ctxsim.simulate.trace import Conversations, Problems, Requests, Trace
+from ctxsim.simulate.trace import Problems, Trace
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
@@ -67,7 +67,7 @@ def read_tracelab(lines: Iterable[bytes], source: str) -> Trace:
     chunks += [pl.DataFrame(rows, infer_schema_length=None)] * bool(rows)
     problems = Problems.build(len(skipped), source=source, line=[*skipped], cause=skipped.values())
     if not chunks:
-        return Trace(Requests.build(0), Conversations.build(0), problems=problems)
+        return replace(Trace.empty(), problems=problems)
     table = _in_order(pl.concat(chunks, how="vertical_relaxed"))
     results = _sent_next(pl.DataFrame(tools, _RESULTS, orient="row"), table)
     return replace(assemble(table, source, results), problems=problems)
