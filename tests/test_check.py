@@ -267,9 +267,8 @@ def test_in_a_test():
     over = ctxsim.check(ctxsim.load("run"), max_cost_usd=0.5)
     assert not over
     assert not ctxsim.check("run", max_cost_usd=1, agent_type="nobody")
-    assert repr(over) == (
-        '<ctxsim.Check: Over budget "command line". Cost: $0.690, which is $0.190 over the limit '
-        "of $0.500.>"
+    assert (
+        repr(over) == '<ctxsim.Check: Over budget in "command line": cost $0.690 against $0.500.>'
     )
     with pytest.raises(AssertionError, match=r"\$0\.450 by blog"):
         over.require()

@@ -96,9 +96,10 @@ def test_what_cannot_be_replayed_does_not_pass(cli, repository, change, cause):
 )
 def test_an_agent_that_lost_its_definition_does_not_pass(cli, repository, change):
     change()
-    found = cli("check", "trace", "--agents", ".claude/agents")
+    assert cli("check").code == 1  # under the settings, nothing gives it a window
+    Path("ctxsim.toml").write_text(BUDGET.replace("settings =", "# settings ="))
+    found = cli("check")
     assert (found.code, "does not define doc-reader" in found.text) == (2, True)
-    assert cli("check").code == 1  # with the settings too, nothing gives it a window
 
 
 def test_a_setting_of_the_session_is_named(cli, repository):
@@ -120,6 +121,8 @@ def test_a_baseline_names_what_changed_and_keeps_no_secret(cli, repository):
 
 def test_another_run_is_judged_as_it_was(cli, repository, recordings):
     assert cli("check", recordings / "doc-reader" / "default" / "projects").code == 1
+    define("")
+    assert cli("check", repository / "trace").code == 1
 
 
 def test_an_agent_that_would_be_stopped_is_not_cheap(cli, recordings):

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
-from ctxsim.analyze.budgets.limits import COST
+import numpy as np
+
+from ctxsim.analyze.budgets.limits import COMPACTIONS, COST, MAX_PROMPT, READ_SHARE
 from ctxsim.analyze.budgets.suspects import file_of
 from ctxsim.analyze.budgets.verdicts import Judged, Verdict
 from ctxsim.analyze.output import words
 from ctxsim.simulate.claude import controls
+from ctxsim.simulate.claude.trigger import COMPACT_BUFFER_TOKENS, OUTPUT_RESERVE_TOKENS
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.scenario import EVERY, Scenario
 from ctxsim.simulate.trace import MAIN
@@ -29,11 +33,14 @@ class Fix:
         )
 
 
+_Candidate = tuple[Fix, Scenario]
+
+
 def find_fix(judged: Judged, scenario: Scenario, agent_types: Sequence[str]) -> Fix | None:
     """Of the settings that are enough: one that compacts as recorded, else the cheapest."""
     study = judged.measured.run.study
     fixes: dict[tuple[bool, float], Fix] = {}
-    for fix, changed in _candidates(judged, scenario, agent_types):
+    for fix, changed in _Candidates(judged, scenario, agent_types):
         run = study.replay(changed)
         measured = replace(judged.measured, run=run)
         if replace(judged, measured=measured).verdict is Verdict.WITHIN:
@@ -43,47 +50,71 @@ def find_fix(judged: Judged, scenario: Scenario, agent_types: Sequence[str]) -> 
     return fixes[min(fixes)] if fixes else None
 
 
-def _candidates(
-    judged: Judged, scenario: Scenario, agent_types: Sequence[str]
-) -> Iterator[tuple[Fix, Scenario]]:
-    config = scenario.config
-    settings = file_of(config, MAIN) or ".claude/settings.json"
-    subagents = [agent_type for agent_type in agent_types if agent_type != MAIN]
+@dataclass(frozen=True)
+class _Candidates:
+    """Each costs a replay, so those that cannot mend what failed are left out."""
 
-    def definition(agent_type: str) -> str:
+    judged: Judged
+    scenario: Scenario
+    agent_types: Sequence[str]
+
+    def __iter__(self) -> Iterator[_Candidate]:
+        yield from self._models()
+        for size in self._sizes():
+            yield from self._windows(size)
+        if all(f.limit.is_money or f.limit.measure == READ_SHARE for f in self.judged.failures):
+            yield from self._ttls()
+        yield from self._switches()
+
+    def _file(self, agent_type: str = MAIN) -> str:
+        config = self.scenario.config
+        if agent_type == MAIN:
+            return file_of(config, MAIN) or ".claude/settings.json"
         is_given = agent_type in config.agents
         return file_of(config, agent_type) if is_given else f"the frontmatter of {agent_type}"
 
-    for agent_type, model in _swapped_models(judged, agent_types).items():
-        where = settings if agent_type == MAIN else definition(agent_type)
-        yield (
-            Fix("model", model, where),
-            replace(scenario, models={**scenario.models, agent_type: model}),
-        )
-    for size in _WINDOWS:
-        if own := [
-            agent_type for agent_type in subagents if agent_type not in controls.BUILT_IN_TYPES
-        ]:
-            windows = {**scenario.agent_windows, **dict.fromkeys(own, size)}
-            fix = Fix(controls.AGENT_WINDOW.name, size, " and ".join(map(definition, own)))
-            yield fix, replace(scenario, agent_windows=windows)
-        if not config.entries(controls.WINDOW_VARIABLE):
-            fix = Fix(controls.WINDOW_SETTING.name, size, settings)
-        else:
-            source = config.entries(controls.WINDOW_VARIABLE)[0].source
-            fix = Fix(controls.WINDOW_VARIABLE.name, size, source)
-        yield fix, replace(scenario, windows={EVERY: size})
-    for name, seconds in controls.TTL_SECONDS.items():
-        if MAIN in agent_types:
-            fix = Fix(controls.MAIN_TTL_SETTING.name, name, settings)
-            yield fix, replace(scenario, ttl_s=seconds)
-        if subagents:
-            fix = Fix(controls.OTHER_TTL_SETTING.name, name, settings)
-            yield fix, replace(scenario, subagent_ttls_s={EVERY: seconds})
-    for switch, field in ((config.auto_compact(), "auto_compact"), (config.caching(""), "caching")):
-        if switch and not switch.value:
-            value = "true" if switch.name == controls.AUTO_COMPACT.name else "0"
-            yield Fix(switch.name, value, switch.source), replace(scenario, **{field: True})  # type: ignore[arg-type]
+    def _with(self, **settings: Any) -> Scenario:
+        return replace(self.scenario, **settings)
+
+    def _models(self) -> Iterator[_Candidate]:
+        for agent_type, model in _swapped_models(self.judged, self.agent_types).items():
+            models = {**self.scenario.models, agent_type: model}
+            yield Fix("model", model, self._file(agent_type)), self._with(models=models)
+
+    def _sizes(self) -> list[int]:
+        """A window must compact before the prompt's limit, and within reach of the prompts."""
+        own, failures = self.judged.measured.by_conversation, self.judged.failures
+        most_tokens = np.inf if own[COMPACTIONS].any() else own[MAX_PROMPT].max()
+        allowed = [f.allowed for f in failures if f.limit.measure == MAX_PROMPT]
+        reserve = OUTPUT_RESERVE_TOKENS + COMPACT_BUFFER_TOKENS
+        return [size for size in _WINDOWS if size - reserve <= min([most_tokens, *allowed])]
+
+    def _windows(self, size: int) -> Iterator[_Candidate]:
+        if own := [name for name in self.agent_types if name not in controls.BUILT_IN_TYPES]:
+            windows = {**self.scenario.agent_windows, **dict.fromkeys(own, size)}
+            fix = Fix(controls.AGENT_WINDOW.name, size, " and ".join(map(self._file, own)))
+            yield fix, self._with(agent_windows=windows)
+        fix = Fix(controls.WINDOW_SETTING.name, size, self._file())
+        for variable in self.scenario.config.entries(controls.WINDOW_VARIABLE)[:1]:
+            fix = Fix(variable.name, size, variable.source)  # it outranks the setting
+        yield fix, self._with(windows={EVERY: size})
+
+    def _ttls(self) -> Iterator[_Candidate]:
+        for name, seconds in controls.TTL_SECONDS.items():
+            if MAIN in self.agent_types:
+                fix = Fix(controls.MAIN_TTL_SETTING.name, name, self._file())
+                yield fix, self._with(ttl_s=seconds)
+            if set(self.agent_types) - {MAIN}:
+                fix = Fix(controls.OTHER_TTL_SETTING.name, name, self._file())
+                yield fix, self._with(subagent_ttls_s={EVERY: seconds})
+
+    def _switches(self) -> Iterator[_Candidate]:
+        config = self.scenario.config
+        switches = {"auto_compact": config.auto_compact(), "caching": config.caching("")}
+        for field, switch in switches.items():
+            if switch and not switch.value:
+                value = "true" if switch.name == controls.AUTO_COMPACT.name else "0"
+                yield Fix(switch.name, value, switch.source), self._with(**{field: True})
 
 
 def _swapped_models(judged: Judged, agent_types: Sequence[str]) -> dict[str, str]:

@@ -122,7 +122,7 @@ class Scope:
     def unit_phrase(self) -> str:
         if not self.per:
             return ""
-        rank = f" at percentile {self.percentile:g}" * (self.percentile < 100)
+        rank = f" (p{self.percentile:g})" * (self.percentile < 100)
         return f" per {UNITS[self.per]}{rank}"
 
 

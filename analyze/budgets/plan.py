@@ -13,12 +13,14 @@ from ctxsim.analyze.options import ReplayOptions
 from ctxsim.simulate.errors import InputError
 
 _OWN_FILTERS = ("agent_type", "project")
+_REPLAY_KEYS = {"settings", "agents"}
 
 
 @dataclass(frozen=True)
 class Plan:
     budgets: Sequence[Budget]
     mistakes: Sequence[str]
+    remarks: Sequence[str]
     paths: Sequence[Path]
     """The budget file's, for when no PATH is given."""
     options: Mapping[str, Any]
@@ -27,13 +29,15 @@ class Plan:
     needs_baseline: bool
 
     @classmethod
-    def of(cls, given: Mapping[str, Any], has_paths: bool, folder: Path = Path()) -> Self:
+    def of(cls, given: Mapping[str, Any], paths: Sequence[Path], folder: Path = Path()) -> Self:
         one_off = _one_off(given)
         file = _budget_file(given, bool(one_off), folder)
         inputs = dict(file.inputs)
-        if has_paths and "paths" in inputs:
-            # The file's settings are for its own traces. Any other run is judged as it was.
-            inputs = {key: inputs[key] for key in inputs.keys() - {"settings", "agents"}}
+        remarks = []
+        # The file's settings are for its own traces. Any other run is judged as it was.
+        if _are_others(paths, inputs.get("paths", ())) and inputs.keys() & _REPLAY_KEYS:
+            inputs = {key: inputs[key] for key in inputs.keys() - _REPLAY_KEYS}
+            remarks = ["The budget file's settings are for its own paths, and were not applied."]
         merged = inputs | dict(given)
         # Where the filters belong to the one budget, a baseline keeps its figures under them.
         moved = _OWN_FILTERS if one_off and not file.budgets else ()
@@ -42,6 +46,7 @@ class Plan:
         return cls(
             budgets,
             file.mistakes,
+            remarks,
             inputs.get("paths", ()),
             steady({key: value for key, value in shared.items() if key not in moved}),
             Path(merged.get("baseline", file.folder / baseline.DEFAULT_FILE)),
@@ -56,6 +61,12 @@ class Plan:
             return baseline.read_baseline(self.baseline_file), []
         except InputError as error:
             return None, [str(error)]
+
+
+def _are_others(paths: Sequence[Path], own: Sequence[Path]) -> bool:
+    """None of `paths` holds one of `own`, or lies in one."""
+    pairs = [(path.resolve(), other.resolve()) for path in paths for other in own]
+    return bool(pairs) and not any(a.is_relative_to(b) or b.is_relative_to(a) for a, b in pairs)
 
 
 def steady(options: Mapping[str, Any]) -> dict[str, Any]:

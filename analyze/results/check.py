@@ -33,17 +33,20 @@ class Check(Result):
         evidence: Evidence | None,
         judged: Sequence[Judged] = (),
         mistakes: Sequence[str] = (),
-        written: Sequence[str] = (),
+        remarks: Sequence[str] = (),
     ) -> None:
-        """`evidence` is None if `mistakes` kept the check from starting."""
-        self.evidence, self.judged, self.mistakes, self.written = (
+        """`evidence` is None if `mistakes` kept the check from starting.
+
+        With no budget to judge, `remarks` say which file was written.
+        """
+        self.evidence, self.judged, self.mistakes, self.remarks = (
             evidence,
             judged,
             mistakes,
-            written,
+            remarks,
         )
         verdicts = [one.verdict for one in judged] + [Verdict.UNKNOWN] * len(mistakes)
-        self.verdict = worst(verdicts + [Verdict.WITHIN] * len(written))
+        self.verdict = worst(verdicts + [Verdict.WITHIN] * (bool(remarks) and not judged))
         self.exit_code = _EXIT_CODES[self.verdict]
         self._blames = {one: Blame(evidence, one) for one in judged if evidence and one.failures}
 
@@ -83,7 +86,7 @@ class Check(Result):
         details.append(Bullets("Also", self.mistakes[self._opens_with_mistake :]))
         blocks = [self._grid()] if self.judged else []
         notes = [
-            *(self.written if self.judged else ()),
+            *(self.remarks if self.judged else ()),
             *(line for one in self.judged for line in check_words.growth(one)),
             *(check_words.notes(self.evidence) if self.evidence else ()),
         ]
@@ -99,7 +102,7 @@ class Check(Result):
         if self._opens_with_mistake:
             return f"Could not tell: {self.mistakes[0]}"
         if not self.judged:
-            return " ".join(self.written)
+            return " ".join(self.remarks)
         found = [(j, r) for j, r in self._readings() if r.verdict is self.verdict]
         (judged, reading), count = found[0], len(found)
         if self.verdict is Verdict.WITHIN:
@@ -107,8 +110,8 @@ class Check(Result):
             return f"Within budget: {limits}."
         if self.verdict is Verdict.UNKNOWN:
             return f'Could not tell for "{judged.budget.name}": {reading.doubts[0]}'
-        more = f" {words.plural(count - 1, 'more limit')} failed too." * (count > 1)
-        return f'Over budget "{judged.budget.name}". {check_words.finding(judged, reading)}{more}'
+        more = f", and {words.plural(count - 1, 'more limit')} broken" * (count > 1)
+        return f'Over budget in "{judged.budget.name}": {check_words.brief(judged, reading)}{more}.'
 
     def _readings(self) -> Iterator[tuple[Judged, Reading]]:
         return ((judged, reading) for judged in self.judged for reading in judged.readings)

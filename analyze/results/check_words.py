@@ -33,13 +33,22 @@ def finding(judged: Judged, reading: Reading) -> str:
     allowed = limit.text(reading.allowed)
     if reading.value is None or reading.verdict is Verdict.UNKNOWN:
         return f"{what}: could not tell whether it is within {allowed}."
-    hedge = "about " * (limit.is_money and judged.measured.is_estimated)
-    hedge = "at least " if reading.doubts and limit.sign > 0 else hedge
-    found = f"{what}: {hedge}{limit.text(reading.value)}"
+    found = f"{what}: {_hedged(judged, reading)}"
     if reading.verdict is Verdict.WITHIN:
         return f"{found}, within {allowed}."
     side = "over the limit" if limit.sign > 0 else "under the minimum"
     return f"{found}, which is {limit.text(reading.excess)} {side} of {allowed}."
+
+
+def brief(judged: Judged, failure: Reading) -> str:
+    what, allowed = label(judged, failure.limit), failure.limit.text(failure.allowed)
+    return f"{what[0].lower()}{what[1:]} {_hedged(judged, failure)} against {allowed}"
+
+
+def _hedged(judged: Judged, reading: Reading) -> str:
+    hedge = "about " * (reading.limit.is_money and judged.measured.is_estimated)
+    hedge = "at least " if reading.doubts and reading.limit.sign > 0 else hedge
+    return hedge + reading.limit.text(reading.value or 0)
 
 
 def culprits(blame: Blame, failure: Reading) -> list[str]:

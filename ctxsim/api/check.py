@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from ctxsim.analyze.budgets.baseline import write_baseline
 from ctxsim.analyze.budgets.evidence import Evidence, with_names
-from ctxsim.analyze.budgets.files import OWN_FILE
+from ctxsim.analyze.budgets.files import OWN_FILE, find_budget_file
 from ctxsim.analyze.budgets.hook import parse_hook_input
 from ctxsim.analyze.budgets.limits import GROWTH, Scope
 from ctxsim.analyze.budgets.options import CheckOptions
@@ -31,21 +31,22 @@ def check(trace: Source = None, **options: Unpack[CheckOptions]) -> Check:
     """
     given = checked(options, CheckOptions)
     _refuse_blanks(trace, given)
-    written = [_write_budget_file(trace, given)] if given.get("init") else []
-    plan = Plan.of(given, has_paths=bool(trace))
-    dataset = with_names(_read(trace or plan.paths), plan.budgets, plan.options.get("agents"))
+    dataset = None if trace is None else _read(trace)
+    remarks = [_write_budget_file(dataset or _read(None), given)] if given.get("init") else []
+    plan = Plan.of(given, dataset.paths if dataset else ())
+    dataset = with_names(dataset or _read(plan.paths), plan.budgets, plan.options.get("agents"))
     evidence = Evidence(dataset, plan.options)
     if given.get("update_baseline"):
-        written.append(_write_baseline(evidence, plan))
+        remarks.append(_write_baseline(evidence, plan))
     baseline, missing = plan.baseline()
     judged = [evidence.judged(budget, baseline) for budget in plan.budgets]
-    return Check(evidence, judged, [*plan.mistakes, *missing], written)
+    return Check(evidence, judged, [*plan.mistakes, *missing], [*remarks, *plan.remarks])
 
 
 def check_hook(hook_json: bytes, **options: Unpack[CheckOptions]) -> Check:
     """The session or subagent that just stopped, as it ran, against the budgets that cover it."""
     hook = parse_hook_input(hook_json)
-    plan = Plan.of(checked(options, CheckOptions), True, Path(hook.cwd))
+    plan = Plan.of(checked(options, CheckOptions), [hook.transcript], Path(hook.cwd))
     as_run = {k: v for k, v in plan.options.items() if k not in SettingOptions.__annotations__}
     evidence = Evidence(_read(hook.transcript), as_run)
     budgets = [
@@ -60,7 +61,8 @@ def check_hook(hook_json: bytes, **options: Unpack[CheckOptions]) -> Check:
 def _refuse_blanks(trace: Source, given: Mapping[str, Any]) -> None:
     """An unset variable or a glob that found nothing must not stand for a default."""
     for name, value in {"PATH": trace, **{f"--{k}": v for k, v in given.items()}}.items():
-        if value is not None and (not as_list(value) or "" in as_list(value)):
+        items = as_list(value)
+        if value is not None and (not items or any(isinstance(i, str) and not i for i in items)):
             raise InputError(f"{name.replace('_', '-')} is empty, so there is nothing to go by.")
 
 
@@ -69,11 +71,12 @@ def _read(source: Source) -> Dataset:
     return loaded(source, {"no_store": True})
 
 
-def _write_budget_file(trace: Source, given: Mapping[str, Any]) -> str:
+def _write_budget_file(dataset: Dataset, given: Mapping[str, Any]) -> str:
     path = Path(given.get("budget", OWN_FILE))
-    if path.exists():
-        raise InputError(f"{path} exists, and was left as it is. Name another with --budget FILE.")
-    evidence = Evidence(with_names(_read(trace), (), given.get("agents")), steady(given))
+    taken = path if "budget" in given else find_budget_file(Path())
+    if taken and taken.exists():
+        raise InputError(f"{taken} exists, and was left as it is. Name another with --budget FILE.")
+    evidence = Evidence(with_names(dataset, (), given.get("agents")), steady(given))
     write(path, starter_text(evidence, path.parent).encode())
     return f"Wrote {path}."
 

@@ -81,7 +81,7 @@ class Event(Struct):
         )
 
 
-_decode = msgspec.json.Decoder(Event).decode
+_decode = msgspec.json.Decoder(Event, strict=False).decode
 
 
 def events_in(data: bytes) -> Iterator[tuple[int, Event | None]]:
