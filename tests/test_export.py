@@ -176,6 +176,14 @@ def test_a_fork_does_not_take_over_the_calls_of_an_original_that_is_gone(tmp_pat
     assert requests["session"].to_list() == ["s1", "s1", "s2", "s2"]
 
 
+def test_a_fork_goes_on_from_the_fuller_original(tmp_path):
+    write(tmp_path / "logs", turns(1), "s1")
+    write(tmp_path / "logs", turns(1, 2, 3), "s2")
+    ctxsim.export(tmp_path / "logs", out=tmp_path / "out")
+    write(tmp_path / "logs", turns(1, 2), "s1")
+    assert contents(ctxsim.load(tmp_path)) == contents(ctxsim.load(tmp_path / "logs"))
+
+
 def test_a_sum_and_the_calls_in_it_count_once(tmp_path):
     calls = ctxsim.load(write(tmp_path / "logs", turns(1, 2))).trace
     total = Requests.build(

@@ -63,6 +63,9 @@ def _each_once(trace: Trace, origin: Ints, identity: Ints) -> Trace:
     order = _in_order(owner, identity, rows.start_ms[home])
     owner, fullest = owner[order], fullest[order]
     conversation = np.cumsum(np.diff(identity[owner], prepend=-1) != 0) - 1
+    opening = home[order][np.diff(conversation, prepend=-1) != 0]
+    first = _copies_that_open_with(opening, trace, identity)
+    last = owner[np.diff(conversation, append=-1) != 0]
 
     place_of_row = np.full(len(rows) + 1, -1)
     place_of_row[fullest] = np.arange(len(fullest))
@@ -74,7 +77,7 @@ def _each_once(trace: Trace, origin: Ints, identity: Ints) -> Trace:
     return replace(
         trace,
         requests=replace(rows.take(taken), conversation=conversation[place[taken]]),
-        conversations=_described(trace.conversations, owner, conversation, identity),
+        conversations=_described(trace.conversations, first, last, identity),
         tool_results=results.take(_in_place(results.request)),
     )
 
@@ -131,16 +134,23 @@ def _in_order(owner: Ints, identity: Ints, start_ms: Ints) -> Ints:
     """Each copy of a conversation keeps its own order, and several copies interleave by time."""
     copy = owner << _TIME_BITS
     time_ms = np.maximum.accumulate(copy + start_ms.clip(0, (1 << _TIME_BITS) - 1)) - copy
-    first_copy = group_min(identity[owner], owner, len(identity), len(identity))
+    first_copy = group_min(identity, np.arange(len(identity)), len(identity), len(identity))
     return np.lexsort((time_ms, first_copy[identity[owner]]))
 
 
-def _described(
-    table: Conversations, owner: Ints, conversation: Ints, identity: Ints
-) -> Conversations:
-    """By the copy that holds the first call, but for how it ended and what any copy knows."""
-    first = owner[np.diff(conversation, prepend=-1) != 0]
-    last = owner[np.diff(conversation, append=-1) != 0]
+def _copies_that_open_with(opening: Ints, trace: Trace, identity: Ints) -> Ints:
+    """A copy says what its own first call goes on from. Failing one, the copy with that row."""
+    rows = trace.requests
+    calls = np.flatnonzero(rows.kind != Kind.PART)
+    starts = calls[np.diff(rows.conversation[calls], prepend=-1) != 0]
+    both = np.concatenate([starts, opening])
+    group = number_groups(identity[rows.conversation[both]], rows.key[both])[0]
+    latest = group_max(group[: len(starts)], starts, len(both), -1)[group[len(starts) :]]
+    return rows.conversation[np.where(np.isin(opening, starts) | (latest < 0), opening, latest)]
+
+
+def _described(table: Conversations, first: Ints, last: Ints, identity: Ints) -> Conversations:
+    """As their `first` copies, but for how they ended and what any copy knows."""
     session, labelled = table.session.codes.astype(np.int64), ~table.label.equals("")
     sessions = len(table.session.values)
     lender = group_max(session[labelled], np.flatnonzero(labelled), sessions, -1)[session[first]]
