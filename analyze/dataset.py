@@ -13,6 +13,7 @@ from ctxsim.analyze.options import FilterOptions, as_list, checked
 from ctxsim.analyze.output.words import plural
 from ctxsim.analyze.price_files import load_prices
 from ctxsim.analyze.selection import select
+from ctxsim.simulate.clients import ALL, client_named, clients_of
 from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.prices import PriceBook
@@ -47,11 +48,27 @@ class Dataset:
     """As given. Empty for the user's own transcripts."""
     stated: Mapping[str, Any] = field(default_factory=dict)
     """Options that a workload states, and that hold unless others are given."""
+    client: str | None = None
+    """As given."""
+    other_clients: tuple[str, ...] = ()
+    """Those whose logs were found, and not read because no client was chosen."""
     _memo: dict[object, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, trace: Trace, paths: tuple[Path, ...] = ()) -> Self:
         return cls(trace, np.ones(len(trace.requests), np.bool_), paths)
+
+    def of_client(self, name: str | None) -> Self:
+        """Without the other clients' conversations. They share nothing, so these are dropped."""
+        trace, found = self.trace, [client.name for client in clients_of(self.trace)]
+        if name in (None, ALL) or found in ([], [name]):
+            return self
+        if name not in found:
+            raise InputError(f"--client: these logs are not from {name}, but {', '.join(found)}.")
+        is_own = trace.conversations.client.map(lambda c: client_named(c).name == name, np.bool_)
+        is_kept = is_own[trace.requests.conversation]
+        own = trace.keep(is_kept).without_empty_conversations()
+        return replace(self, trace=own, is_shown=self.is_shown[is_kept], client=name, _memo={})
 
     def filter(self, *conditions: "pl.Expr", **filters: Unpack[FilterOptions]) -> Self:
         """The same trace with fewer rows shown. A condition is on the columns of `requests`.

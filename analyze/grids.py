@@ -13,7 +13,8 @@ from ctxsim.analyze.output import words
 from ctxsim.analyze.study import RECORDED, Study
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.scenario import EVERY, Scenario
-from ctxsim.simulate.sizes import read_size
+from ctxsim.simulate.sizes import AUTO, read_size
+from ctxsim.simulate.work import CLIENT_BYTES_PER_TOKEN
 
 MOST_POINTS = 20_000
 
@@ -22,6 +23,8 @@ FIELDS = {
     "window": "windows",
     "agent_window": "agent_windows",
     "percent": "percent",
+    "compact_limit": "compact_limit",
+    "max_tool_output": "max_tool_bytes",
     "ttl": "ttl_s",
     "subagent_ttl": "subagent_ttls_s",
     "idle_compact": "idle_tokens",
@@ -30,7 +33,7 @@ FIELDS = {
 """The options that can vary, and the field of `Scenario` that each sets."""
 
 _KEYED = ("model", "window", "agent_window", "subagent_ttl")
-_WINDOWS = ("window", "agent_window")
+_WINDOWS = ("window", "agent_window", "compact_limit")
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,10 @@ def _axis(study: Study, option: str, key: str, members: Sequence[str]) -> Axis:
 
 def spelled(option: str, parsed: Any) -> Any:
     """What a `Scenario` holds, as the option takes it."""
-    return words.ttl(parsed) if option.endswith("ttl") else parsed or "off"
+    if option == "max_tool_output":
+        return f"{parsed}B" if parsed % CLIENT_BYTES_PER_TOKEN else parsed // CLIENT_BYTES_PER_TOKEN
+    unset = AUTO if option == "compact_limit" else "off"
+    return words.ttl(parsed) if option.endswith("ttl") else parsed or unset
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from datetime import date
 from os import PathLike
 from typing import Annotated, Any, TypeAlias, TypedDict, TypeVar
 
+from ctxsim.simulate.clients import CLIENTS
 from ctxsim.simulate.errors import unknown_name
 
 T = TypeVar("T")
@@ -61,6 +62,8 @@ class SettingOptions(TypedDict, total=False):
         Flag("[TYPE=]SIZE", "A subagent's own window; only lowers.", repeats=True),
     ]
     percent: Annotated[float | str, Flag("1-100", "Compact at this share of the window.")]
+    compact_limit: Annotated[Size, Flag("SIZE", "Codex: compact at this size; only lowers.")]
+    max_tool_output: Annotated[Size, Flag("SIZE", "Cap each tool result: 5k tokens, 20KiB.")]
     ttl: Annotated[str, Flag("5m|1h", "The main conversation's cache TTL.")]
     subagent_ttl: Annotated[
         Keyed[str],
@@ -79,7 +82,7 @@ class SettingOptions(TypedDict, total=False):
     max_concurrent: Annotated[int, Flag("1-256", "How many workflow agents run at once.")]
     settings: Annotated[
         Many[FilePath],
-        Flag("FILE", "A settings.json; a missing key is the default. Last wins.", repeats=True),
+        Flag("FILE", "The client's settings; a missing key is the default.", repeats=True),
     ]
     agents: Annotated[FilePath, Flag("FILE|DIR", "Agent definitions, as in .claude/agents.")]
     env: Annotated[Keyed[str], Flag("NAME=VALUE", "One of the client's variables.", repeats=True)]
@@ -89,14 +92,16 @@ class EstimateOptions(TypedDict, total=False):
     """Estimates: what transcripts do not hold."""
 
     summary_tokens: Annotated[Size, Flag("TOKENS", "The size of a summary.")]
+    summary_seconds: Annotated[float | str, Flag("SECONDS", "How long a summary takes.")]
     reread_tokens: Annotated[Size, Flag("TOKENS", "Read again after each compaction.")]
     default_window: Annotated[Size, Flag("1M|400k", "Your client's window when none is set.")]
     billing: Annotated[str, Flag("KIND", "subscription, credits or api; sets the default TTL.")]
 
 
 class SourceOptions(TypedDict, total=False):
-    """History"""
+    """Sources"""
 
+    client: Annotated[str, Flag("NAME", f"Whose logs: {', '.join(CLIENTS)} or all.")]
     no_store: Annotated[bool, Flag(None, "Neither read nor write the history store.")]
 
 
@@ -141,6 +146,7 @@ GROUPINGS = (
     "project",
     "branch",
     "label",
+    "client",
     "model",
     "day",
     "month",

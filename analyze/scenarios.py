@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ctxsim.analyze import values
+from ctxsim.analyze.client_settings import refuse_foreign, with_controls
 from ctxsim.analyze.options import as_list
 from ctxsim.analyze.pseudonyms import as_in_trace
 from ctxsim.analyze.selection import known_name
@@ -16,12 +17,20 @@ from ctxsim.analyze.values import keyed, option
 from ctxsim.simulate.claude import controls
 from ctxsim.simulate.claude.config import ClientConfig
 from ctxsim.simulate.claude.resolve import Billing
+from ctxsim.simulate.clients import client_of
 from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.scenario import Assumptions, Pace, Scenario
-from ctxsim.simulate.sizes import AUTO, MIN_WINDOW_TOKENS, parse_tokens, parse_window
+from ctxsim.simulate.sizes import (
+    AUTO,
+    MIN_WINDOW_TOKENS,
+    WindowSize,
+    parse_tokens,
+    parse_tool_bytes,
+    parse_window,
+)
 from ctxsim.simulate.trace import MAIN, Kind, Trace
 
 _BILLINGS: dict[str, Billing] = {"subscription": "subscription", "api": "api", "credits": "credits"}
@@ -32,6 +41,7 @@ def assumptions_from(options: Mapping[str, Any]) -> Assumptions:
         default_window=option(options, "default_window", _default_window),
         billing=option(options, "billing", lambda text: values.choice(text, _BILLINGS)),
         summary_tokens=option(options, "summary_tokens", parse_tokens),
+        summary_ms=option(options, "summary_seconds", values.duration_ms),
         reread_tokens=option(options, "reread_tokens", parse_tokens),
     )
 
@@ -40,7 +50,11 @@ def scenario_from(
     options: Mapping[str, Any], trace: Trace, book: PriceBook, is_shown: Flags
 ) -> Scenario:
     """Names are checked against `trace`; `--compact-at` counts within what is shown."""
-    agent_types = trace.conversations.agent_type.present()
+    agent_types, client = trace.conversations.agent_type.present(), client_of(trace)
+    refuse_foreign(client, options)
+    is_whole = "settings" in options
+    options = with_controls(client, options) if client.controls else options
+    window = partial(parse_window, least_tokens=client.least_window_tokens)
 
     def any_type(name: str) -> str:
         return known_name("agent type", name, agent_types)
@@ -67,9 +81,11 @@ def scenario_from(
 
     config = client_config(options, book)
     return Scenario(
-        windows=by_name("window", model_id, parse_window),
+        windows=by_name("window", model_id, window),
         agent_windows=by_name("agent_window", subagent_type, parse_window),
         percent=option(options, "percent", values.percent),
+        compact_limit=option(options, "compact_limit", lambda given: _unless_auto(window(given))),
+        max_tool_bytes=option(options, "max_tool_output", parse_tool_bytes),
         ttl_s=option(options, "ttl", values.ttl_seconds),
         subagent_ttls_s=by_name("subagent_ttl", subagent_type, values.ttl_seconds),
         models=by_name("model", any_type, model),
@@ -83,7 +99,7 @@ def scenario_from(
             option(options, "max_concurrent", partial(_as_variable, controls.MAX_CONCURRENT)),
         ),
         config=replace(config, agents=as_in_trace(config.agents, agent_types)),
-        is_whole="settings" in options,
+        is_whole=is_whole,
     )
 
 
@@ -111,6 +127,10 @@ def _as_variable(control: controls.Control[int], given: Any) -> int:
     if value is None:
         raise InputError(f"{given!r} is not {control.form.expected}.")
     return value
+
+
+def _unless_auto(size: WindowSize) -> int:
+    return size if isinstance(size, int) else 0
 
 
 def _default_window(given: Any) -> int | None:

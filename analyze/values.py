@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from ctxsim.analyze.options import as_list
 from ctxsim.simulate.claude.controls import TTL_SECONDS
+from ctxsim.simulate.clients import ALL, CLIENTS
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.scenario import EVERY
 
@@ -43,6 +44,11 @@ def choice(given: object, choices: Mapping[str, T]) -> T:
     return choices[name]
 
 
+def chosen_client(given: object) -> str | None:
+    names = {name: name for name in (*CLIENTS, ALL)}
+    return option({"client": given} if given else {}, "client", lambda text: choice(text, names))
+
+
 def ttl_seconds(given: object) -> int:
     return choice(given, TTL_SECONDS)
 
@@ -52,6 +58,13 @@ def percent(given: object) -> float:
     if not re.fullmatch(r"\d{1,3}(\.\d+)?", text, re.ASCII) or not 1 <= float(text) <= 100:
         raise InputError(f"{given!r} is not a percent from 1 to 100. For 80%, give 80.")
     return float(text)
+
+
+def duration_ms(given: object) -> int:
+    text = str(given).strip().lower().removesuffix("s")
+    if not re.fullmatch(r"\d{1,5}(\.\d+)?", text, re.ASCII):
+        raise InputError(f"{given!r} is not a number of seconds, such as 60 or 0.5.")
+    return round(1000 * float(text))
 
 
 def count(given: object) -> int:

@@ -110,7 +110,24 @@ class Chain:
         """Start to start, as the cache counts it. 0 where a time is missing."""
         start_ms, previous_ms = self.rows.start_ms, at(self.rows.start_ms, self.previous)
         in_chain = self.is_turn | self.is_compaction
-        return np.where(in_chain & (previous_ms > 0), np.maximum(start_ms - previous_ms, 0), 0)
+        gap_ms = np.where(in_chain & (previous_ms > 0), np.maximum(start_ms - previous_ms, 0), 0)
+        # A summary that ran beside the turns stands where it took effect, just before the next.
+        beside = np.flatnonzero((self.snapshot_turn >= 0) & (self.next_turn >= 0))
+        after = self.next_turn[beside]
+        gap_ms[beside] = np.maximum(start_ms[after] - previous_ms[beside], 0)
+        gap_ms[after] = 0
+        return gap_ms
+
+    @cached_property
+    def snapshot_turn(self) -> Ints:
+        """For a compaction that ran in the background: the turn whose prompt it summarised."""
+        rows, found = np.flatnonzero(self.rows.overlapped_turns), np.full(len(self.rows), -1)
+        if len(rows):
+            turns = np.flatnonzero(self.is_turn)
+            place = np.searchsorted(turns, rows) - self.rows.overlapped_turns[rows]
+            turn = at(np.append(turns, -1), place.clip(min=-1), -1)
+            found[rows] = np.where(turn >= self.first_row[self.conversation[rows]], turn, -1)
+        return found
 
     @cached_property
     def spawned_by(self) -> Ints:

@@ -7,10 +7,9 @@ from operator import attrgetter
 
 import numpy as np
 
-from ctxsim.simulate.claude.policy import AS_RECORDED, Policy
-from ctxsim.simulate.claude.recorded import Recorded
 from ctxsim.simulate.columns import Ints
 from ctxsim.simulate.groups import at, number_groups
+from ctxsim.simulate.policy import AS_RECORDED, Policy, Recording
 from ctxsim.simulate.prefixes import Prefixes
 from ctxsim.simulate.steps import arrays, loops
 from ctxsim.simulate.steps.arrays import (
@@ -28,7 +27,7 @@ from ctxsim.simulate.steps.runner import RUNNER
 from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, Kind
 from ctxsim.simulate.work import Work
 
-CACHE_FIELDS = attrgetter("model", "ttl_s", "summary_ttl_s", "min_cacheable_tokens")
+CACHE_FIELDS = attrgetter("model", "ttl_s", "summary_ttl_s", "min_cacheable_tokens", "bills_writes")
 """Of a `Policy`: all that the points of one batch must share."""
 
 _CONTEXT_FIELDS = [name for name in ContextRules._fields if name in Policy._fields]
@@ -44,8 +43,8 @@ class Engine:
     `work` is `recorded.work`, or the same rows counted by another tokenizer.
     """
 
-    def __init__(self, work: Work, recorded: Recorded) -> None:
-        self.work, self.recorded = work, recorded
+    def __init__(self, work: Work, recorded: Recording, max_tool_bytes: int | None = None) -> None:
+        self.work, self.recorded, self.max_tool_bytes = work, recorded, max_tool_bytes
         self.prefixes = Prefixes(work)
         self.subject = recorded.subjects[0]
         self._cache_rules = lru_cache(_KEPT_CACHE_RULES)(self._new_cache_rules)
@@ -114,10 +113,12 @@ class Engine:
     def cache_rules(self, policies: Sequence[Policy]) -> CacheRules:
         return self._cache_rules(tuple(map(CACHE_FIELDS, policies)))
 
-    def _new_cache_rules(self, per_subject: tuple[tuple[str, int, int, int], ...]) -> CacheRules:
+    def _new_cache_rules(
+        self, per_subject: tuple[tuple[str, int, int, int, bool], ...]
+    ) -> CacheRules:
         work = self.work
-        table = np.array([numbers for _, *numbers in per_subject], np.int64).reshape(-1, 3)
-        turn_s, summary_s, min_cacheable_tokens = (column[self.subject] for column in table.T)
+        table = np.array([numbers for _, *numbers in per_subject], np.int64).reshape(-1, 4)
+        turn_s, summary_s, min_cacheable_tokens, bills_writes = table.T[:, self.subject]
         given_s = np.where(work.rows.kind == Kind.SUMMARY, summary_s, turn_s)
         ttl_s = np.where(given_s == AS_RECORDED, work.ttl_s, given_s)
         other_is_1h = self.recorded.other_bucket_is_1h[work.conversation]
@@ -126,6 +127,7 @@ class Engine:
             ttl_s=ttl_s,
             summary_ttl_s=np.where(summary_s == AS_RECORDED, own_summary_s, summary_s),
             min_cacheable_tokens=min_cacheable_tokens,
+            bills_writes=bills_writes,
             prefix_is_live=self.prefixes.is_live(ttl_s),
         )
 
@@ -133,6 +135,7 @@ class Engine:
     def steps(self) -> Steps:
         work, rows = self.work, self.work.rows
         in_chain = np.where(work.is_compaction, arrays.COMPACTION, arrays.ASIDE)
+        counts = self.recorded.counts(work)
         return Steps(
             row_count=len(rows),
             role=np.where(work.is_turn, arrays.TURN, in_chain),
@@ -148,7 +151,15 @@ class Engine:
             output=rows.output_tokens,
             growth=work.growth,
             new_tokens=work.new_tokens,
+            cut_tokens=work.cut_tokens(self.max_tool_bytes),
             recent_file_tokens=work.recent_file_tokens,
+            kept_message_tokens=work.kept_message_tokens,
+            snapshot_turn=work.snapshot_turn,
+            count_permille=counts.permille,
+            count_offset_tokens=counts.offset_tokens,
+            reasoning_before=work.reasoning_before,
+            earlier_reasoning=work.earlier_reasoning,
+            permille_left=np.rint(1000 * work.share_left).astype(np.int64),
             warm_read=self._warm_read(),
             read=rows.cache_read_tokens,
             write_5m=rows.cache_write_5m_tokens,

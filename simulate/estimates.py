@@ -7,8 +7,10 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from ctxsim.simulate.claude import versions
+from ctxsim.simulate.clients import client_of
 from ctxsim.simulate.columns import Flags, Floats, Ints
 from ctxsim.simulate.groups import at, first_known, group_median, group_sum
+from ctxsim.simulate.policy import Client
 from ctxsim.simulate.scenario import Assumptions
 from ctxsim.simulate.steps.arrays import Guesses
 from ctxsim.simulate.work import Work
@@ -27,11 +29,9 @@ class Estimate(NamedTuple):
     samples: int = 0
 
 
-SUMMARY = Estimate(2_000, 4_000, 8_000)
 MAIN_REREAD = Estimate(4_000, 7_000, 10_000)
 SUBAGENT_REREAD = Estimate(0, 0, 7_000)
 # The rest of the prompt after a compaction is the summary's wrapper and notes on recent files.
-REST = Estimate(700, 700, 700)
 REST_WITH_FILES = Estimate(-6_000, 700, 8_000)  # which files come back is a guess
 ENOUGH_COMPACTIONS = 5
 ENOUGH_RESPONSES = 5
@@ -71,18 +71,18 @@ def estimate(work: Work, given: Assumptions, evidence: Flags | None = None) -> E
     """`evidence` marks the compactions to learn from; by default, all of them."""
     evidence = work.is_compaction if evidence is None else evidence & work.is_compaction
     return Estimates(
-        summary_estimate(work, given, evidence),
+        summary_estimate(work, given, evidence, client_of(work.trace)),
         _given_or(given.reread_tokens, MAIN_REREAD),
         _given_or(given.reread_tokens, SUBAGENT_REREAD),
         *_bases(work, evidence),
         work.trace.conversations.is_main,
-        *_response_times(work),
+        *_summary_times(work, given, evidence),
     )
 
 
-def summary_estimate(work: Work, given: Assumptions, evidence: Flags) -> Estimate:
+def summary_estimate(work: Work, given: Assumptions, evidence: Flags, client: Client) -> Estimate:
     sizes = work.summary_tokens[evidence & (work.summary_tokens > 0)]
-    return _given_or(given.summary_tokens, _own_or(sizes, SUMMARY))
+    return _given_or(given.summary_tokens, _own_or(sizes, Estimate(*client.summary_tokens)))
 
 
 def _own_or(samples: Ints, otherwise: Estimate) -> Estimate:
@@ -106,16 +106,18 @@ def _bases(work: Work, evidence: Flags) -> tuple[Estimate, dict[Level, Ints]]:
     turns = np.flatnonzero(work.is_turn & work.follows_compaction & (work.previous_turn >= 0))
     turns = turns[evidence[work.previous[turns]] & (work.summary_tokens[work.previous[turns]] > 0)]
     compactions, conversation = work.previous[turns], work.conversation[turns]
-    resends = rows.version.map(versions.resends_files, np.bool_)
+    resends = rows.version.map(versions.resends_files, np.bool_) & ~work.takes_snapshot
     rest = (
         work.prompt[turns]
         - work.opening_tokens[conversation]
         - work.summary_tokens[compactions]
-        - work.growth[turns] * rows.kept_last_step[compactions]
+        - work.kept_step_tokens[compactions]
+        - work.kept_message_tokens[turns]
         - work.recent_file_tokens[compactions] * resends[compactions]
     )
     kind = 2 * at(resends.astype(np.int64), work.first_turn) + work.trace.conversations.is_main
-    defaults = (REST, REST, REST_WITH_FILES, REST_WITH_FILES)
+    wrapper = Estimate(*[client_of(work.trace).wrapper_tokens] * 3)
+    defaults = (wrapper, wrapper, REST_WITH_FILES, REST_WITH_FILES)
     of_kind = [_own_or(rest[kind[conversation] == k], usual) for k, usual in enumerate(defaults)]
     own = group_median(conversation, rest, work.count)
 
@@ -123,8 +125,28 @@ def _bases(work: Work, evidence: Flags) -> tuple[Estimate, dict[Level, Ints]]:
         usual = np.array([getattr(size, level) for size in of_kind], np.float64)[kind]
         return (work.opening_tokens + first_known(own, usual)).clip(min=work.opening_tokens // 2)
 
-    newest = of_kind[kind[work.order[-1]]] if work.count else REST
+    newest = of_kind[kind[work.order[-1]]] if work.count else wrapper
     return newest, {level: base(level) for level in LEVELS}
+
+
+def _summary_times(work: Work, given: Assumptions, evidence: Flags) -> tuple[Floats, Floats]:
+    """Per conversation: how long a summary takes to begin, and then for each of its tokens."""
+    if given.summary_ms is not None:
+        return np.full(work.count, float(given.summary_ms)), np.zeros(work.count)
+    rows, (first_token_ms, ms_per_token) = work.rows, _response_times(work)
+    is_timed = work.takes_snapshot & ~rows.is_estimated & (rows.start_ms > 0)
+    is_timed &= rows.output_tokens > 0
+    is_streamed = (work.of_client(lambda client: client.logs_first_token) > 0)[work.conversation]
+    # Copilot logs how long each summary took, and when each turn's first token came.
+    for sample, began_ms in (
+        (evidence & (work.snapshot_turn >= 0), rows.start_ms),
+        (work.is_turn & (rows.response_ms > rows.start_ms) & is_streamed, rows.response_ms),
+    ):
+        if (sample := sample & is_timed).any():
+            pace = (rows.end_ms - began_ms)[sample].sum() / rows.output_tokens[sample].sum()
+            wait_ms = (began_ms - rows.start_ms)[sample].mean()
+            return np.full(work.count, wait_ms), np.full(work.count, pace)
+    return first_token_ms, ms_per_token
 
 
 def _response_times(work: Work) -> tuple[Floats, Floats]:

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ctxsim.simulate.claude.policies import Policies
-from ctxsim.simulate.claude.policy import Policy
-from ctxsim.simulate.columns import Ints
+from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.engine import CACHE_FIELDS
 from ctxsim.simulate.estimates import Level
 from ctxsim.simulate.groups import number_groups
+from ctxsim.simulate.policies import Policies
+from ctxsim.simulate.policy import Policy
 from ctxsim.simulate.prices import RateCards, price, rate_cards
-from ctxsim.simulate.replay import Replayer, as_replayed, pace_of
+from ctxsim.simulate.replay import Replayer, as_replayed, max_tool_bytes_of, pace_of
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.steps.arrays import BANDS, LARGEST_PROMPT, NONE, Bins
 from ctxsim.simulate.steps.runner import RUNNER
@@ -68,7 +68,7 @@ class Meter:
 
     def __init__(self, replayer: Replayer, group: Ints, count: int, price_day: date | None) -> None:
         self.replayer, self.group, self.count, self.price_day = replayer, group, count, price_day
-        self.policies = Policies(replayer.recorded)
+        self.policies = Policies(replayer)
         self._last_rows = last_shown_rows(replayer.trace.requests.conversation, group)
         self._kind, self._examples = self._kinds()
 
@@ -120,7 +120,11 @@ class Meter:
         each = [self.policies.of(scenario) for scenario in scenarios]
         alike: dict[Hashable, list[int]] = {}
         for place, (scenario, policies) in enumerate(zip(scenarios, each, strict=True)):
-            shared = tuple(map(CACHE_FIELDS, policies)), pace_of(policies)
+            shared = (
+                tuple(map(CACHE_FIELDS, policies)),
+                pace_of(policies),
+                max_tool_bytes_of(policies),
+            )
             alike.setdefault((shared, scenario.manual_row), []).append(place)
         return [
             _Batch(part, [each[place] for place in part], scenarios[part[0]].manual_row)
@@ -136,15 +140,22 @@ class Meter:
         sums, endings = engine.sweep(
             batch.policies, batch.manual_row, estimates.guesses(level), bins
         )
-        columns = self._call_totals(examples, cards, sums) | self._endings(batch, endings)
+        is_logged = self.replayer.logs_summaries(batch.policies[0])[self._examples]
+        columns = self._call_totals(examples, is_logged, cards, sums) | self._endings(
+            batch, endings
+        )
         return {name: np.reshape(column, (len(endings), -1)) for name, column in columns.items()}
 
-    def _call_totals(self, examples: Requests, cards: RateCards, sums: Ints) -> TotalColumns:
+    def _call_totals(
+        self, examples: Requests, is_logged: Flags, cards: RateCards, sums: Ints
+    ) -> TotalColumns:
         """`sums` is by bin, measure and point."""
         filled, point = np.nonzero(sums[:, 0])
         calls, *tokens, largest_prompt = sums[filled, : LARGEST_PROMPT + 1, point].T.copy()
         kind, is_new = np.divmod(filled // BANDS, 2)
-        rows = as_replayed(examples.take(kind), is_new > 0, tokens, Cause.AUTO, False)
+        rows = as_replayed(
+            examples.take(kind), is_new > 0, tokens, Cause.AUTO, False, is_logged[kind]
+        )
         rows = _Binned(**rows.columns(), calls=calls, largest_prompt=largest_prompt)
         cards = cards.take(kind)
         cards = replace(cards, web_search_usd=cards.web_search_usd * calls * (is_new == 0))

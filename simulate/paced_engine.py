@@ -4,17 +4,19 @@ from functools import cached_property
 
 import numpy as np
 
-from ctxsim.simulate.claude.recorded import Recorded
 from ctxsim.simulate.engine import Engine
 from ctxsim.simulate.pacing import Workflows
+from ctxsim.simulate.policy import Recording
 from ctxsim.simulate.scenario import Pace
 from ctxsim.simulate.steps.arrays import Steps, Threads
 from ctxsim.simulate.work import Work
 
 
 class PacedEngine(Engine):
-    def __init__(self, work: Work, recorded: Recorded, pace: Pace) -> None:
-        super().__init__(work, recorded)
+    def __init__(
+        self, work: Work, recorded: Recording, max_tool_bytes: int | None, pace: Pace
+    ) -> None:
+        super().__init__(work, recorded, max_tool_bytes)
         self._as_recorded = self.prefixes
         self._workflows = Workflows(self.prefixes)
         self.schedule = schedule = self._workflows.schedule(pace)

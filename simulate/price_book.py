@@ -14,6 +14,8 @@ from ctxsim.simulate.models import Model, canonical_id, plain_id
 COPILOT = "github-copilot"
 """The one provider that resells models at rates of its own."""
 
+_RESOLD_TO = ("copilot", "vscode")
+
 
 _MS_PER_DAY = 86_400_000
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
@@ -108,7 +110,7 @@ class PriceBook:
 
     def history(self, spelling: str, client: str = "claude") -> Sequence[Card]:
         """Oldest first. Copilot falls back on the maker's, and one spelling on the model's."""
-        keys = product((client == "copilot", False), (plain_id(spelling), canonical_id(spelling)))
+        keys = product((client in _RESOLD_TO, False), (plain_id(spelling), canonical_id(spelling)))
         return next((self._histories[key] for key in keys if key in self._histories), ())
 
     def card(
@@ -133,6 +135,9 @@ class PriceBook:
 
     def has_fast_price(self, spelling: str, client: str = "claude") -> bool:
         return any(card.fast_multiplier for card in self.history(spelling, client))
+
+    def charges_for_writes(self, spelling: str) -> bool:
+        return any(c.rates.cache_write_5m > c.rates.input for c in self.history(spelling)[-1:])
 
     def table(self) -> list[dict[str, Any]]:
         """One row per card and tier."""

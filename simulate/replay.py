@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctxsim.simulate.claude.policy import Policy, policy_for
-from ctxsim.simulate.claude.recorded import Recorded
+from ctxsim.simulate.clients import client_of, clients_of
 from ctxsim.simulate.columns import Flags, Floats, Ints, Labels
 from ctxsim.simulate.engine import Engine
+from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.estimates import Estimates, Level, estimate
 from ctxsim.simulate.paced_engine import PacedEngine
+from ctxsim.simulate.policy import Policy
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.scenario import Assumptions, Pace, Scenario
 from ctxsim.simulate.steps.arrays import Calls
@@ -46,7 +47,8 @@ class Replayer:
 
     def __init__(self, trace: Trace, book: PriceBook, assumptions: Assumptions) -> None:
         self.trace, self.book, self.assumptions = trace, book, assumptions
-        self.recorded = Recorded(Work(trace, book), assumptions)
+        self.client, self._clients = client_of(trace), clients_of(trace)
+        self.recorded = self.client.recording(Work(trace, book), assumptions)
         self._engines: dict[object, tuple[Engine, Estimates]] = {}
         self._has_workflow = not trace.conversations.workflow.equals("").all()
 
@@ -67,7 +69,17 @@ class Replayer:
         return Replayed(trace, source_row, policies, engine.subject, estimates, engine, calls)
 
     def policies(self, scenario: Scenario) -> list[Policy]:
-        return [policy_for(s, scenario, self.recorded) for s in self.recorded.subjects[1]]
+        self.require_one_client()
+        recorded = self.recorded
+        return [self.client.policy_for(s, scenario, recorded) for s in recorded.subjects[1]]
+
+    def require_one_client(self) -> None:
+        if len(self._clients) > 1:
+            raise InputError(
+                "One replay applies one client's settings, and these logs are from "
+                f"{' and '.join(client.title for client in self._clients)}. "
+                f"Choose with --client {'|'.join(client.name for client in self._clients)}."
+            )
 
     def engine(self, policies: Sequence[Policy]) -> tuple[Engine, Estimates]:
         """For the work as the policies' models would count it."""
@@ -77,15 +89,17 @@ class Replayer:
             for subject, policy in zip(subjects, policies, strict=True)
         )
         pace = pace_of(policies) if self._has_workflow else Pace()
-        if (factors, pace) not in self._engines:
+        max_tool_bytes = max_tool_bytes_of(policies)
+        key = (factors, pace, max_tool_bytes)
+        if key not in self._engines:
             work = self.recorded.work
             if any(factor != 1 for factor in factors):
                 rows = _counted_anew(work.rows, np.array(factors)[subject_of_row])
                 work = Work(replace(self.trace, requests=rows), self.book)
             build = Engine if pace == Pace() else partial(PacedEngine, pace=pace)
             estimates = estimate(work, self.assumptions)
-            self._engines[factors, pace] = build(work, self.recorded), estimates
-        return self._engines[factors, pace]
+            self._engines[key] = build(work, self.recorded, max_tool_bytes), estimates
+        return self._engines[key]
 
     def tokenizer_factor(self, recorded_model: str, new_model: str) -> float:
         old, new = self.book.model(recorded_model), self.book.model(new_model)
@@ -115,10 +129,13 @@ class Replayer:
             [column[call] for column in tokens],
             calls.cause[call],
             calls.kept_last_step[call] > 0,
+            self.logs_summaries(policies)[source_row],
         )
         (ending,) = self.endings([policies], calls.ending[np.newaxis])
         results = self.trace.tool_results
         results = results.take(calls.is_made[results.request] > 0)
+        if (most_bytes := max_tool_bytes_of(policies)) is not None:
+            results = replace(results, size_bytes=results.size_bytes.clip(max=most_bytes))
         new_row = np.searchsorted(source_row, results.request, side="right") - 1
         return replace(
             self.trace,
@@ -126,6 +143,10 @@ class Replayer:
             conversations=replace(self.trace.conversations, ending=ending),
             tool_results=replace(results, request=new_row),
         )
+
+    def logs_summaries(self, policies: Sequence[Policy]) -> Flags:
+        """Per recorded row: a summary call made there would be logged as a request."""
+        return np.array([p.logs_summaries for p in policies], np.bool_)[self.recorded.subjects[0]]
 
     def endings(self, points: Sequence[Sequence[Policy]], replayed: Ints) -> Ints:
         """An agent that the recording stopped is still stopped, unless it now has more room.
@@ -150,12 +171,17 @@ def _room(policy: Policy) -> int:
 
 
 def as_replayed(
-    rows: Requests, is_new: Flags, tokens: Sequence[Ints], cause: ArrayLike, kept: ArrayLike
+    rows: Requests,
+    is_new: Flags,
+    tokens: Sequence[Ints],
+    cause: ArrayLike,
+    kept: ArrayLike,
+    is_logged: Flags,
 ) -> Requests:
     """The rows with these tokens. A new one becomes the summary call that precedes that row."""
     recorded = [getattr(rows, name) for name in TOKEN_COLUMNS]
     is_as_recorded = np.equal(recorded, tokens).all(axis=0) if rows.charged_usd.any() else True
-    not_of_a_summary = ("in_transcript", "output_is_stub", "after_prompt", "web_searches", "key")
+    not_of_a_summary = ("output_is_stub", "after_prompt", "web_searches", "key", "reasoning_tokens")
     counts: dict[str, Any] = {
         name: np.where(rows.is_total, getattr(rows, name), column)
         for name, column in zip(TOKEN_COLUMNS, tokens, strict=True)
@@ -168,8 +194,13 @@ def as_replayed(
         kept_last_step=np.where(is_new, kept, rows.kept_last_step),
         is_estimated=rows.is_estimated | is_new,
         charged_usd=rows.charged_usd * (rows.is_total | is_as_recorded),
+        in_transcript=np.where(is_new, is_logged, rows.in_transcript),
         **{name: getattr(rows, name) * ~is_new for name in not_of_a_summary},
     )
+
+
+def max_tool_bytes_of(policies: Sequence[Policy]) -> int | None:
+    return policies[0].max_tool_bytes if policies else None
 
 
 def pace_of(policies: Sequence[Policy]) -> Pace:
@@ -187,6 +218,6 @@ def made_calls(calls: Calls) -> tuple[Ints, Ints]:
 def _counted_anew(rows: Requests, factor: Floats) -> Requests:
     counts = {
         name: np.rint(getattr(rows, name) * factor).astype(np.int64)
-        for name in (*TOKEN_COLUMNS, "tokens_before")
+        for name in (*TOKEN_COLUMNS, "tokens_before", "reasoning_tokens", "client_tokens")
     }
     return replace(rows, **counts)

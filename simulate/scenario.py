@@ -27,6 +27,9 @@ class Scenario:
     """The session's window, by canonical model id."""
     agent_windows: Mapping[str, WindowSize] = field(default_factory=dict)
     percent: float | None = None
+    compact_limit: int | None = None
+    """Codex's limit; 0 for none."""
+    max_tool_bytes: int | None = None
     ttl_s: int | None = None
     subagent_ttls_s: Mapping[str, int] = field(default_factory=dict)
     models: Mapping[str, str] = field(default_factory=dict)
@@ -65,6 +68,7 @@ class Assumptions:
     billing: Billing | None = None
     summary_tokens: int | None = None
     reread_tokens: int | None = None
+    summary_ms: int | None = None
 
 
 def most_specific(values: Mapping[str, T], key: str) -> T | None:

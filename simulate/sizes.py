@@ -8,6 +8,7 @@ from ctxsim.simulate.errors import InputError
 
 AUTO: Final = "auto"
 MIN_WINDOW_TOKENS = 100_000
+LEAST_PROMPT_LIMIT_TOKENS = 10_000  # of other clients; their own prompt is about this large
 MAX_TOKENS = 1_000_000_000
 
 WindowSize = int | Literal["auto"]
@@ -17,6 +18,7 @@ _SIZE = re.compile(
     re.ASCII,
 )
 _UNIT_TOKENS = {"": 1, "k": 1_000, "m": 1_000_000}
+_UNIT_BYTES = {"": 4, "b": 1, "kb": 1_000, "kib": 1_024, "mb": 1_000_000, "mib": 1_048_576}
 
 
 def read_size(text: str) -> Decimal | None:
@@ -36,7 +38,18 @@ def parse_tokens(text_or_int: str | int) -> int:
     return int(size)
 
 
-def parse_window(text_or_int: str | int) -> WindowSize:
+def parse_tool_bytes(text_or_int: str | int) -> int:
+    """Bytes, as in `20KiB`, or else tokens, which the clients take to be four bytes each."""
+    number, unit = re.findall(r"(?s)^(.*?) ?((?:[km]i?)?b)?$", str(text_or_int).strip().lower())[0]
+    size = read_size(number)
+    if size is None or not 1 <= size * _UNIT_BYTES[unit] <= 4 * MAX_TOKENS:
+        raise InputError(
+            f"{text_or_int!r} is not a size. Give tokens, such as 5k, or bytes, such as 20KiB."
+        )
+    return int(size * _UNIT_BYTES[unit])
+
+
+def parse_window(text_or_int: str | int, least_tokens: int = MIN_WINDOW_TOKENS) -> WindowSize:
     """A window as Claude Code's `--autocompact` takes it: a bare 100 to 1000 means thousands."""
     text = str(text_or_int).strip().lower()
     if text == AUTO:
@@ -47,7 +60,9 @@ def parse_window(text_or_int: str | int) -> WindowSize:
             f"{text_or_int!r} is not a window. Give a size such as 200k, 200000 or 1M, or auto."
         )
     tokens = round(size * 1_000 if text[-1].isdigit() and 100 <= size <= 1_000 else size)
-    if tokens < MIN_WINDOW_TOKENS:
+    if tokens < least_tokens < MIN_WINDOW_TOKENS:
+        raise InputError(f"{text} is {tokens:,} tokens. Give {least_tokens:,} or more.")
+    if tokens < least_tokens:
         raise InputError(
             f"A window of {text} is {tokens:,} tokens, but Claude Code takes none under "
             f"{MIN_WINDOW_TOKENS:,}. Give 100k or more; a percent compacts earlier still."

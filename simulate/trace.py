@@ -81,16 +81,21 @@ class Requests(Table):
     cache_write_5m_tokens: Ints
     cache_write_1h_tokens: Ints
     output_tokens: Ints
+    reasoning_tokens: Ints  # of the output: what the client goes on counting after the turn
     output_is_stub: Flags  # the final count was never logged, so `output_tokens` is a floor
     is_fast: Flags
     is_us_only: Flags
     is_batch: Flags
     web_searches: Ints
     miss_cause: Labels  # why the cache missed, where the API said
+    message_bytes: Ints  # what the user wrote since the previous turn; Codex and Copilot only
+    window_tokens: Ints  # Codex's raw window or Copilot's prompt limit; 0 if not logged
+    client_tokens: Ints  # Copilot's own estimate of this prompt; 0 if not logged
     cause: Ints  # a `Cause`; NONE unless the row is a compaction
     tokens_before: Ints  # compactions: the client's own count of the context it replaced
     summary_bytes: Ints  # compactions: the size of the summary that was kept
     kept_last_step: Flags  # compactions: the last step stayed verbatim
+    overlapped_turns: Ints  # compactions: turns that were sent while it ran in the background
     request_count: Ints  # totals: how many requests the row stands for
     is_partial: Flags  # totals: more work followed, whose usage was never logged
     charged_usd: Floats  # usage that is no one logged turn: what the client says it cost, or 0
@@ -125,7 +130,7 @@ class Conversations(Table):
     id: Labels  # unique within the session; a main conversation has the session's id
     parent: Labels  # id of the conversation that spawned it, in the same session
     continues_key: Ints  # forks: `Requests.key` of the last turn copied from the original, else 0
-    client: Labels  # "claude"
+    client: Labels  # one of `CLIENTS`
     agent_type: Labels  # MAIN, the subagent's type, or "unknown"
     project: Labels  # a short name: the last part of the working directory
     directory: Labels  # the working directory

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ctxsim.simulate.claude import versions
+from ctxsim.simulate.clients import client_named, clients_of
 from ctxsim.simulate.columns import Ints
 from ctxsim.simulate.estimates import summary_estimate
 from ctxsim.simulate.groups import at
@@ -25,11 +26,17 @@ def complete(trace: Trace, book: PriceBook, given: Assumptions) -> Trace:
     work = Work(trace, book)
     cause = _causes(work)
     unlogged = np.flatnonzero(rows.is_estimated & (rows.prompt_tokens == 0))
-    typical_summary = summary_estimate(work, given, work.is_compaction).likely
+    client = trace.conversations.client.rename(lambda name: client_named(name).name)
+    client = client[rows.conversation]
+    typical = {
+        each.name: summary_estimate(work, given, client.equals(each.name), each).likely
+        for each in clients_of(trace)
+    }
     columns = {name: getattr(rows, name).copy() for name in TOKEN_COLUMNS}
     for row in unlogged.tolist():
         measured = work.summary_tokens[row] if given.summary_tokens is None else 0
-        usage = (*_prompt_usage(work, row, cause[row]), measured or typical_summary)
+        prompt_usage = _snapshot_usage if work.takes_snapshot[row] else _prompt_usage
+        usage = (*prompt_usage(work, row, cause[row]), measured or typical[client.at(row)])
         for name, tokens in zip(TOKEN_COLUMNS, usage, strict=True):
             columns[name][row] = tokens
     return replace(trace, requests=replace(rows, cause=cause, **columns))
@@ -40,11 +47,24 @@ def _causes(work: Work) -> Ints:
     rows = work.rows
     pause_ms = rows.end_ms - at(rows.start_ms, work.previous_turn)
     next_ms = at(rows.start_ms, work.next_turn, missing=np.iinfo(np.int64).max)
-    is_idle = (rows.cause == Cause.AUTO) & work.is_main
+    is_idle = (rows.cause == Cause.AUTO) & work.is_main & ~work.takes_snapshot
     is_idle &= rows.version.map(lambda v: versions.has(versions.IDLE_COMPACTION, v), np.bool_)
     is_idle &= (pause_ms >= _IDLE_FROM_MS) & (pause_ms <= _IDLE_TO_MS)
     is_idle &= next_ms - rows.end_ms > _TURN_FOLLOWS_WITHIN_MS
     return np.where(is_idle, Cause.IDLE, rows.cause)
+
+
+def _snapshot_usage(work: Work, row: int, cause: int) -> tuple[int, int, int, int]:
+    """The same as `_prompt_usage`, for a client that sends the whole prompt to be summarised."""
+    last, snapshot = work.previous_turn[row], work.snapshot_turn[row]
+    if last < 0:
+        return work.rows.tokens_before[row], 0, 0, 0
+    prompt = work.prompt[snapshot] if snapshot >= 0 else work.prompt[last] + work.growth[row]
+    # A summary that is logged as text came from a request that differs from the start.
+    held = 0 if work.has_summary_text[row] else int(work.cacheable[last] * work.share_left[row])
+    read = min(held, prompt)
+    written = (prompt - read) * work.logs_writes[row]
+    return prompt - read - written, read, written, 0
 
 
 def _prompt_usage(work: Work, row: int, cause: int) -> tuple[int, int, int, int]:

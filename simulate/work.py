@@ -1,10 +1,13 @@
 """Lift a recording into the work it did, which does not depend on settings."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
+from ctxsim.simulate import fading
 from ctxsim.simulate.chain import Chain
+from ctxsim.simulate.clients import client_named
 from ctxsim.simulate.columns import Flags, Floats, Ints
 from ctxsim.simulate.groups import (
     at,
@@ -13,7 +16,10 @@ from ctxsim.simulate.groups import (
     group_median,
     group_sum,
     latest_marked,
+    number_groups,
 )
+from ctxsim.simulate.models import canonical_id
+from ctxsim.simulate.policy import Client
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, Kind, Trace
 
@@ -30,6 +36,7 @@ REATTACHED_FILES = 5
 REATTACHED_FILE_TOKENS = 5_000
 REWRITTEN = "messages_changed"  # the cause of a miss whose history was changed
 _LARGE_STEP_BYTES = 4_000
+_PLAUSIBLE_SUMMARY_TOKENS = (200, 12_000)
 
 
 class Work(Chain):
@@ -39,6 +46,15 @@ class Work(Chain):
         super().__init__(trace)
         self.book = book
         self.prompt = self.rows.prompt_tokens
+
+    def of_client(self, trait: Callable[[Client], int]) -> Ints:
+        """Per conversation."""
+        clients = self.trace.conversations.client
+        return clients.map(lambda name: trait(client_named(name)), np.int64)
+
+    @cached_property
+    def takes_snapshot(self) -> Flags:
+        return (self.of_client(lambda client: client.takes_snapshot) > 0)[self.conversation]
 
     # How the context grew
 
@@ -111,11 +127,37 @@ class Work(Chain):
         is_said_to = self.rows.is_synthetic & self.rows.miss_cause.equals(REWRITTEN)
         return np.asarray(is_said_to | (10 * self.growth < -self.previous_prompt))
 
+    @cached_property
+    def reasoning_before(self) -> Ints:
+        """A running total over the whole trace, of which only differences mean anything."""
+        tokens = self.rows.reasoning_tokens * self.is_turn
+        return np.cumsum(tokens) - tokens
+
+    @cached_property
+    def earlier_reasoning(self) -> Ints:
+        """`reasoning_before` at the user prompt that the previous turn was still answering."""
+        opens = self.rows.after_prompt & self.is_turn
+        opens |= np.diff(self.conversation, prepend=-1) != 0
+        before = np.maximum(np.arange(len(opens)) - 1, self.first_row[self.conversation])
+        return self.reasoning_before[latest_marked(opens)[before]]
+
     # What a compaction leaves
 
     @cached_property
     def summary_tokens(self) -> Ints:
         """Of each recorded compaction's summary; 0 if the log does not show it."""
+        shown = self._logged_summary_tokens
+        is_hidden = self.is_compaction & self.takes_snapshot & (shown == 0)
+        if not is_hidden.any():
+            return shown
+        # Such a client adds little else to the first prompt, so the next prompt gives it away.
+        left = at(self.prompt - self.kept_message_tokens, self.next_turn) - self.kept_step_tokens
+        left -= self.opening_tokens[self.conversation]
+        least, most = _PLAUSIBLE_SUMMARY_TOKENS
+        return np.where(is_hidden & (left >= least) & (left <= most), left, shown)
+
+    @cached_property
+    def _logged_summary_tokens(self) -> Ints:
         rows = self.rows
         text_bytes = np.maximum(rows.summary_bytes - SUMMARY_WRAPPER_BYTES, rows.summary_bytes // 2)
         from_text = (text_bytes / PROSE_BYTES_PER_TOKEN * self.tokenizer_factor).astype(np.int64)
@@ -129,7 +171,7 @@ class Work(Chain):
         first_prompt = at(self.prompt, first)
         message = (table.first_message_bytes / self.bytes_per_token[first]).astype(np.int64)
         own = np.maximum(first_prompt - message, first_prompt // 10)
-        leading_summary = at(self.summary_tokens, at(self.previous, first, -1))
+        leading_summary = at(self._logged_summary_tokens, at(self.previous, first, -1))
         own = np.where(leading_summary > 0, np.maximum(first_prompt - leading_summary, 0), own)
 
         is_fresh = (first >= 0) & ~table.starts_midway & (table.continues_key == 0)
@@ -149,6 +191,41 @@ class Work(Chain):
         for fork in self.order[self.origin[self.order] >= 0]:
             values[fork] = values[self.conversation[self.origin[fork]]]
         return values
+
+    @cached_property
+    def has_summary_text(self) -> Flags:
+        """Whether summaries are logged as text: its conversation's, or else most of the trace's."""
+        vote = np.where(self.rows.summary_bytes > 0, 1, -1) * self.is_compaction
+        own = group_sum(self.conversation, vote * self.takes_snapshot, self.count)
+        return (np.where(own != 0, own, own.sum()) > 0)[self.conversation]
+
+    @cached_property
+    def kept_step_tokens(self) -> Ints:
+        """Of each recorded compaction: the steps that stayed as they were."""
+        pending = at(self.growth, self.next_turn)
+        since = self.previous_prompt - at(self.prompt, self.snapshot_turn) + pending
+        return np.where(self.snapshot_turn >= 0, since, pending * self.rows.kept_last_step)
+
+    @cached_property
+    def kept_message_tokens(self) -> Ints:
+        """What a compaction would keep of the user's messages up to each row."""
+        if not self.takes_snapshot.any():
+            return np.zeros(len(self.rows), np.int64)
+        table, own = self.trace.conversations, self.conversation
+        running = np.cumsum(self.rows.message_bytes)
+        size_bytes = running - at(running, self.first_turn)[own] + table.first_message_bytes[own]
+        most = self.of_client(lambda client: client.kept_message_tokens)[own]
+        return (size_bytes / self.bytes_per_token).astype(np.int64).clip(0, most)
+
+    def cut_tokens(self, max_tool_bytes: int | None) -> Ints:
+        """What each turn would lose of its new tool results, were none of them larger than this."""
+        if max_tool_bytes is None:
+            return np.zeros(len(self.rows), np.int64)
+        results = self.trace.tool_results
+        excess = (results.size_bytes - max_tool_bytes).clip(min=0)
+        tokens = group_sum(results.request, excess, len(self.rows)) / self.bytes_per_token
+        cut = np.minimum(tokens.astype(np.int64), self.new_tokens)
+        return np.where(self.is_compaction, at(cut, self.next_turn), cut)
 
     @cached_property
     def recent_file_tokens(self) -> Ints:
@@ -178,7 +255,36 @@ class Work(Chain):
         ttl_s = np.where(nearest >= 0, own[nearest], unseen)
         is_main_summary = self.is_main & (rows.kind == Kind.SUMMARY)
         ttl_s = np.where(is_main_summary & (ttl_s > 0), FIVE_MINUTES_S, ttl_s)
-        return np.where(own > 0, own, ttl_s)
+        ttl_s = np.where(own > 0, own, ttl_s)
+        return np.select(
+            [self.fades, self.takes_snapshot], [fading.GONE_AFTER_S, FIVE_MINUTES_S], ttl_s
+        )
+
+    @cached_property
+    def fades(self) -> Flags:
+        """Its cache has no TTL, and holds less the longer it waits."""
+        is_claude = self.rows.model.map(lambda m: canonical_id(m).startswith("claude-"), np.bool_)
+        is_automatic = self.of_client(lambda client: client.has_automatic_cache) > 0
+        return is_automatic[self.conversation] & ~is_claude
+
+    @cached_property
+    def share_left(self) -> Floats:
+        """How much of the previous turn's entry a fading cache would still hold; else 1."""
+        if not self.fades.any():
+            return np.ones(len(self.rows))
+        gap_ms = np.where(self.follows_compaction, at(self.gap_ms, self.previous), self.gap_ms)
+        return np.where(self.fades, fading.share_left(gap_ms), 1)
+
+    @cached_property
+    def logs_writes(self) -> Flags:
+        """If not, what is cached for the first time counts as uncached input."""
+        if not self.takes_snapshot.any():
+            return np.ones(len(self.rows), np.bool_)
+        rows = self.rows
+        group, examples = number_groups(self.conversation, rows.model.codes)
+        written = rows.cache_write_5m_tokens + rows.cache_write_1h_tokens
+        has_written: Flags = group_sum(group, written, len(examples)) > 0
+        return has_written[group] | ~self.takes_snapshot
 
     @cached_property
     def is_main(self) -> Flags:
@@ -188,7 +294,8 @@ class Work(Chain):
     def cacheable(self) -> Ints:
         """The prompt up to its last cache breakpoint, or where that would be with caching on."""
         tail = np.where(self.ttl_s > 0, self.rows.input_tokens, UNCACHED_TAIL_TOKENS)
-        return np.maximum(self.prompt - tail, 0)
+        past_block = np.minimum(self.prompt % fading.BLOCK_TOKENS, self.rows.input_tokens)
+        return np.maximum(self.prompt - np.where(self.logs_writes, tail, past_block), 0)
 
     @cached_property
     def previous_cacheable(self) -> Ints:

@@ -6,18 +6,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, cast
 
+from ctxsim.simulate.clients import CLIENTS
 from ctxsim.simulate.errors import InputError
 
 if TYPE_CHECKING:
     from ctxsim.analyze.readers.files import Unread
     from ctxsim.simulate.trace import Trace
 
-_CLIENTS = (
-    "exports",
-    "claude_output",
-    "tables",
-    "claude",
-)
+_READERS = ("exports", *CLIENTS[1:], "claude_output", "tables", CLIENTS[0])
 """Modules of this package. The first to claim a file reads it; the last gets any other PATH."""
 
 
@@ -85,7 +81,7 @@ def files_by_reader(
 
 
 def readers() -> dict[str, Reader]:
-    return {client: cast(Reader, import_module(f"{__name__}.{client}")) for client in _CLIENTS}
+    return {client: cast(Reader, import_module(f"{__name__}.{client}")) for client in _READERS}
 
 
 def _only_problems(unread: "Sequence[Unread]") -> "Trace":

@@ -10,6 +10,12 @@ from typing import NamedTuple
 from ctxsim.simulate.errors import InputError
 
 _NEVER_ENTERED = frozenset({"tool-results", "node_modules", ".git"})
+_CONFIG_FOLDERS = (
+    (".claude", "history.jsonl", ("projects",)),
+    (".codex", "session_index.jsonl", ("sessions", "archived_sessions")),
+    (".copilot", "session-store.db", ("session-store.db", "session-state")),
+)
+"""Each client's folder: its usual name, a file that gives it away, and where its logs are."""
 
 
 class Unread(NamedTuple):
@@ -68,15 +74,19 @@ def _children(folder: str, is_wanted: Callable[[str], bool]) -> list[str]:
     """Last first."""
     with os.scandir(folder) as listing:
         entries = {entry.name: entry for entry in listing}
-    if _is_config_folder(folder, entries):
-        return [entries["projects"].path]
+    if logs := _logs_of_config_folder(folder, entries):
+        return [entries[name].path for name in logs]
     paths = [e.path for e in entries.values() if _leads_down(e) or is_wanted(e.path)]
     return sorted(paths, reverse=True)
 
 
-def _is_config_folder(folder: str, names: Container[str]) -> bool:
-    """The rest of Claude Code's folder is plugins, prompt history and copies of users' files."""
-    return "projects" in names and (Path(folder).name == ".claude" or "history.jsonl" in names)
+def _logs_of_config_folder(folder: str, names: Container[str]) -> list[str]:
+    """The rest of a client's folder is plugins, prompt history and copies of users' files."""
+    for usual_name, marker, logs in _CONFIG_FOLDERS:
+        found = [name for name in logs if name in names]
+        if found and (marker in names or Path(folder).name == usual_name):
+            return found
+    return []
 
 
 def _leads_down(entry: os.DirEntry[str]) -> bool:

@@ -9,6 +9,7 @@ from ctxsim.analyze.output import words
 from ctxsim.analyze.output.notes import counted
 from ctxsim.analyze.output.records import records
 from ctxsim.analyze.study import Run, Study
+from ctxsim.simulate.clients import client_named, clients_of
 from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.totals import Totals
 from ctxsim.simulate.trace import Requests
@@ -85,6 +86,7 @@ def input_notes(study: Study) -> list[str]:
     """What the transcripts lack, and which prices apply."""
     return [
         *_totals_notes(study),
+        *_client_notes(study),
         *_archive_note(study),
         *_stub_note(study),
         *_problem_notes(study),
@@ -104,6 +106,17 @@ def _totals_notes(study: Study) -> list[str]:
         (printed, "run", "Requests and compactions are lower bounds for {} of claude -p."),
     )
     return [counted(note, count, noun) for count, noun, note in notes if count]
+
+
+def _client_notes(study: Study) -> list[str]:
+    notes = [client.caveat for client in clients_of(study.trace) if client.caveat]
+    if others := study.dataset.other_clients:
+        titles = " and ".join(client_named(name).title for name in others)
+        notes.append(
+            f"These logs are from {study.replayer.client.title}. For those of {titles}, "
+            f"add --client {'|'.join(others)}|all."
+        )
+    return notes
 
 
 def _archive_note(study: Study) -> list[str]:

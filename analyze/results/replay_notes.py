@@ -7,15 +7,13 @@ import numpy as np
 
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.notes import OfAll, counted
+from ctxsim.analyze.results.claude_notes import claude_notes
 from ctxsim.analyze.study import ReplayedRun
-from ctxsim.simulate.claude.findings import findings
-from ctxsim.simulate.claude.policy import AS_RECORDED, Policy
-from ctxsim.simulate.claude.recorded import Subject
 from ctxsim.simulate.estimates import Estimate
 from ctxsim.simulate.groups import group_max
 from ctxsim.simulate.models import canonical_id
-from ctxsim.simulate.scenario import EVERY, Scenario, most_specific
-from ctxsim.simulate.sizes import AUTO
+from ctxsim.simulate.policy import AS_RECORDED, Policy, Subject
+from ctxsim.simulate.scenario import EVERY, Scenario
 from ctxsim.simulate.totals import Totals
 from ctxsim.simulate.trace import MAIN, Ending
 
@@ -88,11 +86,11 @@ def _sized(estimate: Estimate) -> str:
 def setting_notes(run: ReplayedRun, scenario: Scenario) -> list[str]:
     shown = _shown(run)
     notes = [
-        *map(str, findings(scenario.config)),
-        *_window_notes(shown, scenario),
+        *_unused_window_notes(shown, scenario),
+        *claude_notes(run, shown, scenario),
+        *run.study.replayer.recorded.notes(shown, scenario),
         *_model_notes(run, shown, scenario),
-        *_cache_notes(shown, scenario),
-        *_default_notes(run, scenario),
+        *_cap_notes(run, scenario),
     ]
     was_stopped = run.study.recorded.totals["stopped_agents"]
     if was_stopped > run.totals["stopped_agents"]:
@@ -104,42 +102,10 @@ def setting_notes(run: ReplayedRun, scenario: Scenario) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _window_notes(shown: Shown, scenario: Scenario) -> Iterator[str]:
+def _unused_window_notes(shown: Shown, scenario: Scenario) -> Iterator[str]:
     models = {canonical_id(policy.model) for _, policy in shown}
     for model in scenario.windows.keys() - models - {EVERY}:
         yield OfAll(f"No conversation shown uses {model}, so its window changes nothing.")
-    if scenario.agent_windows and all(subject.agent_type == MAIN for subject, _ in shown):
-        yield OfAll("No subagent is shown, and --agent-window does not reach a main conversation.")
-    capped, untriggered = set(), set()
-    for subject, policy in shown:
-        model, window = canonical_id(policy.model), policy.window
-        given = most_specific(scenario.windows, model)
-        own = most_specific(scenario.agent_windows, subject.agent_type)
-        if isinstance(given, int) and given > window.context_tokens:
-            capped.add(f"{model} ({words.tokens(window.context_tokens)})")
-        if isinstance(own, int) and own > window.window_tokens and subject.agent_type != MAIN:
-            yield (
-                f"An agent's window only lowers the one it inherits, so {subject.agent_type} "
-                f"stays at {words.tokens(window.window_tokens)}."
-            )
-        if scenario.percent and window.trigger_tokens is None:
-            untriggered.add(model)
-        if (
-            scenario.percent
-            and given is None
-            and subject.session_window
-            and not scenario.config.files
-        ):
-            yield "With no window given, the percent applies to the model's whole window."
-        if given is not None and own is None and subject.own_window_is_proven:
-            yield (
-                f"{subject.agent_type} compacted earlier than its session, so it keeps a window "
-                f"of its own. Change that with --agent-window {subject.agent_type}=SIZE."
-            )
-    if capped:
-        yield f"The window is capped at the model's context on {words.listed(sorted(capped))}."
-    if untriggered:
-        yield f"The percent does nothing on {words.listed(sorted(untriggered))}: no trigger."
 
 
 def _model_notes(run: ReplayedRun, shown: Shown, scenario: Scenario) -> Iterator[str]:
@@ -175,25 +141,12 @@ def _model_notes(run: ReplayedRun, shown: Shown, scenario: Scenario) -> Iterator
         yield counted(note, int(compacted.sum()), "conversation")
 
 
-def _cache_notes(shown: Shown, scenario: Scenario) -> Iterator[str]:
-    has_ttl = scenario.ttl_s or scenario.subagent_ttls_s
-    if has_ttl and any(not (subject.was_cached or policy.ttl_s) for subject, policy in shown):
+def _cap_notes(run: ReplayedRun, scenario: Scenario) -> Iterator[str]:
+    if scenario.max_tool_bytes is None:
+        return
+    if len(run.study.trace.tool_results):
         yield (
-            "A TTL changes nothing where the recording has caching off. "
-            "To turn it on, add --settings '{}'."
+            "What the cap on tool output saves is an upper bound: the model may ask for the rest."
         )
-    if scenario.idle_tokens:
-        yield (
-            "Idle compaction needs the 1h TTL, and is replayed only for pauses that you came back "
-            "from. A session left open for good would add a summary call."
-        )
-
-
-def _default_notes(run: ReplayedRun, scenario: Scenario) -> Iterator[str]:
-    replayer = run.study.replayer
-    given, defaults = replayer.assumptions, replayer.recorded.defaults
-    if given.default_window is None and (scenario.is_whole or AUTO in scenario.windows.values()):
-        yield f"Assumes a default window of {words.tokens(defaults.window)} (--default-window)."
-    if given.billing is None and scenario.is_whole:
-        ttl = "1h" if defaults.billing == "subscription" else "5m"
-        yield f"Assumes {defaults.billing} billing, whose main TTL is {ttl} by default (--billing)."
+    else:
+        yield OfAll("These logs give no sizes of tool results, so a cap changes nothing here.")

@@ -56,4 +56,5 @@ def group_grid(title: str, groups: Groups, rows: Sequence[dict[str, Any]], cells
 
 def command(study: Study, name: str, *flags: str) -> str:
     """A command line for the same transcripts."""
-    return shlex.join(["ctxsim", name, *map(str, study.dataset.paths), *flags])
+    client = ["--client", study.dataset.client] if study.dataset.client else []
+    return shlex.join(["ctxsim", name, *map(str, study.dataset.paths), *client, *flags])

@@ -1,5 +1,6 @@
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -7,6 +8,8 @@ from ctxsim.analyze.dataset import Dataset
 from ctxsim.analyze.options import FilePath, as_list
 from ctxsim.analyze.presets import workload_file
 from ctxsim.analyze.readers import read_transcripts
+from ctxsim.analyze.values import chosen_client
+from ctxsim.simulate.clients import CLIENTS, client_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -16,19 +19,30 @@ Source: TypeAlias = "Dataset | Frame | FilePath | Sequence[FilePath] | None"
 """A loaded trace, or what `load` takes."""
 
 
-def load(*paths: "FilePath | Frame", no_store: bool = False) -> Dataset:
+def load(*paths: "FilePath | Frame", client: str | None = None, no_store: bool = False) -> Dataset:
     """Read transcripts, exports, workloads, presets, or tables of requests: files or polars frames.
 
     With no path, your own transcripts, and those in the history store unless `no_store` is set.
+    `client` says whose: by default Claude Code's, or else those of the first other client found.
 
     >>> trace = ctxsim.load()
     >>> ctxsim.load("fan-out").conversations.height
     45
     """
-    if not paths:
-        from ctxsim.analyze.store.own import read_own
+    chosen = chosen_client(client)
+    return _given(paths).of_client(chosen) if paths else _own(chosen, no_store)
 
-        return Dataset.of(read_own(os.environ, with_store=not no_store))
+
+def _own(client: str | None, no_store: bool) -> Dataset:
+    from ctxsim.analyze.store.own import clients_with_logs, read_own
+
+    trace = read_own(os.environ, with_store=not no_store, client=client)
+    later = CLIENTS[CLIENTS.index(client_of(trace).name) + 1 :]
+    others = () if client else clients_with_logs(os.environ, later)
+    return replace(Dataset.of(trace), client=client, other_clients=others)
+
+
+def _given(paths: Sequence["FilePath | Frame"]) -> Dataset:
     given = tuple(Path(p).expanduser() for p in paths if isinstance(p, str | os.PathLike))
     if len(given) < len(paths):
         from ctxsim.analyze.readers.tables.plain import read_frames
@@ -44,6 +58,7 @@ def load(*paths: "FilePath | Frame", no_store: bool = False) -> Dataset:
 
 def loaded(source: Source, options: Mapping[str, Any] | None = None) -> Dataset:
     """`options` are the command's, of which `SourceOptions` count here."""
+    client, no_store = ((options or {}).get(name) for name in ("client", "no_store"))
     if isinstance(source, Dataset):
-        return source
-    return load(*as_list(source), no_store=bool(options and options.get("no_store")))
+        return source.of_client(chosen_client(client))
+    return load(*as_list(source), client=client, no_store=bool(no_store))

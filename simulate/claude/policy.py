@@ -1,7 +1,7 @@
 """A scenario laid over what was recorded: the rules that one subject is replayed under."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from ctxsim.simulate.claude import versions
 from ctxsim.simulate.claude.config import IDLE_COMPACT_TOKENS, INHERIT
@@ -9,30 +9,11 @@ from ctxsim.simulate.claude.recorded import Recorded, Subject
 from ctxsim.simulate.claude.resolve import default_ttl_seconds, window_choices
 from ctxsim.simulate.claude.trigger import Window, window_in_force
 from ctxsim.simulate.models import Model, canonical_id
-from ctxsim.simulate.scenario import EVERY, Pace, Scenario, most_specific
-from ctxsim.simulate.sizes import AUTO
+from ctxsim.simulate.policy import AS_RECORDED, Client, Policy
+from ctxsim.simulate.scenario import EVERY, Scenario, most_specific
+from ctxsim.simulate.sizes import AUTO, MIN_WINDOW_TOKENS
 from ctxsim.simulate.steps.arrays import NEVER
 from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, MAIN
-
-AS_RECORDED = -1
-
-
-class Policy(NamedTuple):
-    """`ContextRules` and `CacheRules` explain the fields that they share."""
-
-    model: str
-    window: Window
-    trigger_tokens: int
-    limit_tokens: int
-    follows_recording: bool
-    idle_tokens: int
-    follows_idle: bool
-    keeps_last_step: bool
-    resends_files: bool
-    ttl_s: int
-    summary_ttl_s: int
-    min_cacheable_tokens: int
-    pace: Pace = Pace()
 
 
 def policy_for(subject: Subject, scenario: Scenario, recorded: Recorded) -> Policy:
@@ -76,6 +57,7 @@ class _Overlay:
             ttl_s=ttl_s,
             summary_ttl_s=summary_ttl_s,
             min_cacheable_tokens=self.model.min_cacheable_tokens if is_new_cache else 0,
+            max_tool_bytes=self.scenario.max_tool_bytes,
             pace=self.scenario.pace_in_force,
         )
 
@@ -197,3 +179,18 @@ def _compacts_alike(one: Window, other: Window) -> bool:
     if one.trigger_tokens is None:
         return other.trigger_tokens is None and one.limit_tokens == other.limit_tokens
     return one.trigger_tokens == other.trigger_tokens
+
+
+CLIENT = Client(
+    name="claude",
+    title="Claude Code",
+    recording=Recorded,
+    policy_for=policy_for,
+    options=frozenset(
+        {"window", "agent_window", "percent", "ttl", "subagent_ttl", "idle_compact", "no_1m"}
+        | {"no_auto_compact", "stagger_ms", "max_concurrent", "settings", "agents", "env"}
+    ),
+    least_window_tokens=MIN_WINDOW_TOKENS,
+    settings_file="settings.json",
+    wrapper_tokens=700,  # around the summary, with the notes on recent files
+)

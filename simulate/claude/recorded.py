@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
+from ctxsim.simulate import policy
 from ctxsim.simulate.claude import versions
 from ctxsim.simulate.claude.resolve import Billing
 from ctxsim.simulate.claude.trigger import ROLLOUT_WINDOW_TOKENS, reserve_tokens, window_in_force
@@ -23,13 +23,11 @@ _SURE_SHARE = 0.99  # real clients send prompts a little past their trigger
 _ROUND_WINDOWS = (100_000, 50_000, 10_000, 1_000)
 
 
-class Subject(NamedTuple):
-    """Rows that any scenario treats alike. A window of 0 is one that nothing shows was set."""
+@dataclass(frozen=True)
+class Subject(policy.Subject):
+    """A window of 0 is one that nothing shows was set."""
 
-    agent_type: str
-    model: str
     parent_model: str
-    version: str
     ran_past_default: bool  # so it had the `[1m]` suffix, or auto-compact off
     ran_past_rollout: bool
     session_window: int
@@ -39,17 +37,9 @@ class Subject(NamedTuple):
     other_bucket_is_1h: bool
 
 
-@dataclass(frozen=True)
-class Defaults:
-    """The client's defaults that differ from user to user."""
-
-    window: int
-    billing: Billing
-
-
-class Recorded:
+class Recorded(policy.Recording):
     def __init__(self, work: Work, assumptions: Assumptions) -> None:
-        self.work, self.assumptions = work, assumptions
+        super().__init__(work, assumptions)
         self.eras = work.rows.version.rename(versions.era)
         self._is_auto = (work.rows.cause == Cause.AUTO) & (work.previous_turn >= 0)
 
@@ -111,8 +101,9 @@ class Recorded:
         return bool(trigger and above < trigger <= self.trigger_surely_at_most[conversation])
 
     @cached_property
-    def defaults(self) -> Defaults:
-        return Defaults(self.assumptions.default_window or self._default_window(), self.billing)
+    def defaults(self) -> policy.Defaults:
+        window = self.assumptions.default_window or self._default_window()
+        return policy.Defaults(window, self.billing)
 
     @cached_property
     def billing(self) -> Billing:
@@ -242,8 +233,8 @@ class Recorded:
             Subject(
                 table.agent_type.at(own[row]),
                 models.at(row),
-                models.values[spawner_model[own[row]]] if spawner_model[own[row]] >= 0 else "",
                 self.eras.at(row),
+                models.values[spawner_model[own[row]]] if spawner_model[own[row]] >= 0 else "",
                 *(fact[row].item() for fact in facts),
             )
             for row in examples

@@ -16,6 +16,9 @@ BANDS = 3
 MEASURES = 7
 LARGEST_PROMPT = 6
 
+# What the summary of a snapshot finds in the cache.
+READS_HISTORY, READS_PREFIX, READS_NOTHING = range(3)
+
 
 class Steps(NamedTuple):
     """The work, per recorded row. `Work` explains the columns of the same name."""
@@ -34,7 +37,15 @@ class Steps(NamedTuple):
     output: Column
     growth: Column
     new_tokens: Column
+    cut_tokens: Column  # what a cap takes off its tool results
     recent_file_tokens: Column
+    kept_message_tokens: Column
+    snapshot_turn: Column
+    count_permille: Column  # with the next: `Counts`
+    count_offset_tokens: Column
+    reasoning_before: Column
+    earlier_reasoning: Column
+    permille_left: Column  # of the previous turn's entry, in a cache that fades
     warm_read: Column  # what it reads while the conversation's own entry is live
     read: Column
     write_5m: Column
@@ -84,6 +95,12 @@ class ContextRules(NamedTuple):
     follows_idle: Column
     keeps_last_step: Column
     resends_files: Column
+    takes_snapshot: Column  # as in `Client`; the next five apply only then
+    cold_trigger_tokens: Column  # the trigger for a turn that found the cache cold
+    wait_tokens: Column  # no turn is sent from this count on; below it, summaries run beside turns
+    later_by_tokens: Column  # how much later the trigger is than the recorded one
+    instruction_tokens: Column
+    summary_reads: Column
     manual_row: int  # compact by hand before this row
 
 
@@ -93,6 +110,7 @@ class CacheRules(NamedTuple):
     ttl_s: Column
     summary_ttl_s: Column  # of a summary call made just before the row
     min_cacheable_tokens: Column
+    bills_writes: Column  # if not, they count as uncached input
     prefix_is_live: Column
 
 

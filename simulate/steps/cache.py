@@ -71,6 +71,8 @@ def split(
     if ttl_s == 0 or cacheable < rules.min_cacheable_tokens[row]:
         cacheable = 0
     read = min(read, cacheable) if read >= rules.min_cacheable_tokens[row] else 0
+    if not rules.bills_writes[row]:
+        cacheable = read
     written = cacheable - read
     write_1h = written if ttl_s == HOUR_S else 0
     if call == row and ttl_s == steps.ttl_s[row] == HOUR_S:

@@ -4,6 +4,8 @@ from ctxsim.simulate.steps.arrays import (
     COMPACTION,
     NEVER,
     NONE,
+    READS_HISTORY,
+    READS_PREFIX,
     TURN,
     Calls,
     ContextRules,
@@ -20,6 +22,9 @@ RAPID_WITHIN_TURNS = 3
 RAPID_REFILLS_TO_STOP = 3
 IDLE_AFTER_MS = 54 * 60_000
 REREAD_OVER_TURNS = 10
+
+# A summary's duration is an estimate, so one that is this close to its end counts as done.
+NEARLY_DONE_MS = 500
 
 AUTO, MANUAL, IDLE = Cause.AUTO.value, Cause.MANUAL.value, Cause.IDLE.value
 FINISHED, THRASHED, TOO_LONG = Ending.FINISHED.value, Ending.THRASHED.value, Ending.TOO_LONG.value
@@ -59,11 +64,14 @@ def run_thread(
     rapid_refills = 0
     reread_left = 0  # negative after a recorded compaction that no longer happens
     gap_ms = 0
+    snapshot, pending_ms = NONE, 0  # the turn that a summary is being made of, and the time left
+    compacted_at = threads.first_row[thread]  # the first row of this context
     for row in range(threads.first_row[thread], stop):
         role, policy = steps.role[row], policy_at(rules, row)
         trigger = rules.trigger_tokens[policy]
         shift = calls.prompt[last] - steps.prompt[last] if last >= 0 else 0
-        is_on_track = shift == 0 and previous == steps.previous[row]
+        cut = steps.cut_tokens[row] if previous == last else 0
+        is_on_track = shift == 0 and cut == 0 and previous == steps.previous[row]
         follows = is_on_track and (rules.follows_recording[policy] or above < trigger <= at_most)
         calls.summary_before[row] = NONE
         if role != TURN and role != COMPACTION:
@@ -81,7 +89,9 @@ def run_thread(
             calls.delay_ms[thread] -= steps.gap_ms[row]  # nobody waits for that summary now
 
         if role == COMPACTION:
-            if last >= 0 and not is_kept(steps, rules, calls, row, last, is_on_track, follows):
+            if last >= 0 and not is_kept(
+                steps, rules, calls, row, last, is_on_track, follows, snapshot, compacted_at
+            ):
                 calls.is_made[row] = False
                 reread_left = max(reread_left, 0) - reread
                 continue
@@ -89,6 +99,7 @@ def run_thread(
             carry(steps, calls, row, last, previous, gap_ms, prompt, opening)
             rapid_refills = rapid_refills + 1 if is_rapid else 0
             previous, gap_ms, turns_since_compaction, reread_left = row, 0, 0, 0
+            snapshot, compacted_at = NONE, row
             continue
 
         prompt, cause = steps.prompt[row], 0
@@ -99,15 +110,38 @@ def run_thread(
             elif reread_left < 0 and previous == steps.previous[row]:
                 extra = max(reread_left, -(steps.new_tokens[row] // 2))
             reread_left -= extra
-            prompt = grown(steps, row, calls.prompt[last], opening) + extra
+            prompt = grown(steps, row, calls.prompt[last], opening) + extra - cut
             if row == rules.manual_row:
                 cause = MANUAL
             elif gap_ms >= IDLE_AFTER_MS and is_idle_due(rules, calls, policy, last):
                 cause = IDLE
-            elif prompt >= trigger and not follows and steps.previous_turn[last] >= 0:
+            elif follows:
+                cause = 0
+            elif rules.takes_snapshot[policy]:
+                is_done = snapshot != NONE and pending_ms - gap_ms <= NEARLY_DONE_MS
+                must_wait = counted(steps, row, prompt, compacted_at) >= rules.wait_tokens[policy]
+                # Our count is not quite the client's, so a later trigger never comes sooner.
+                has_passed = is_on_track and rules.later_by_tokens[policy] > 0 and snapshot == NONE
+                cause = AUTO if is_done or (must_wait and not has_passed) else 0
+            elif prompt >= trigger and steps.previous_turn[last] >= 0:
                 cause = AUTO
 
-        if cause:
+        if cause and rules.takes_snapshot[policy]:
+            if snapshot == NONE:
+                pending_ms = gap_ms + guesses.summary_ms[thread]
+            summary, waited_ms = steps.row_count + row, max(pending_ms - gap_ms, 0)
+            prompt -= summarise_snapshot(
+                steps, threads, rules, calls, summary, row, last, cause, snapshot, prompt, thread
+            )
+            prompt += guesses.base_tokens[thread] + guesses.summary_tokens[thread]
+            prompt += steps.kept_message_tokens[last if snapshot == NONE else snapshot]
+            calls.output[summary] = guesses.summary_tokens[thread]
+            calls.gap_ms[summary] = gap_ms if snapshot == NONE else 0
+            gap_ms = waited_ms if snapshot == NONE else gap_ms + waited_ms
+            calls.delay_ms[thread] += waited_ms
+            previous, reread_left = summary, min(reread_left, 0) + reread
+            snapshot, compacted_at = NONE, row
+        elif cause:
             is_rapid = is_rapid and cause == AUTO
             rapid_refills = rapid_refills + 1 if is_rapid else 0
             if rapid_refills >= RAPID_REFILLS_TO_STOP:
@@ -136,6 +170,12 @@ def run_thread(
         carry(steps, calls, row, last, previous, gap_ms, prompt, opening)
         if cause:
             calls.reusable[row] = min(threads.prefix_tokens[thread], calls.cacheable[row])
+        if snapshot != NONE:
+            pending_ms -= gap_ms
+        elif rules.takes_snapshot[policy] and not follows and trigger < rules.wait_tokens[policy]:
+            start = rules.cold_trigger_tokens[policy] if steps.was_cold[row] else trigger
+            if counted(steps, row, prompt, compacted_at) >= start:
+                snapshot, pending_ms = row, guesses.summary_ms[thread]
         last, previous, gap_ms = row, row, 0
         turns_since_compaction += 1
     return stop
@@ -159,6 +199,13 @@ def grown(steps: Steps, row: int, context: int, opening: int) -> int:
     return max(context + growth, min(context, recorded, recorded if was_replaced else opening))
 
 
+def counted(steps: Steps, row: int, prompt: int, compacted_at: int) -> int:
+    """What a client that takes snapshots makes of a prompt of this size."""
+    count: int = prompt * steps.count_permille[row] // 1000 + steps.count_offset_tokens[row]
+    reasoning: int = steps.earlier_reasoning[row] - steps.reasoning_before[compacted_at]
+    return count + max(reasoning, 0)
+
+
 def is_idle_due(rules: ContextRules, calls: Calls, policy: int, last: int) -> bool:
     size: int = calls.prompt[last] + calls.output[last]
     return not rules.follows_idle[policy] and bool(size >= rules.idle_tokens[policy])
@@ -172,6 +219,8 @@ def is_kept(
     last: int,
     is_on_track: bool,
     follows: bool,
+    snapshot: int,
+    compacted_at: int,
 ) -> bool:
     """Whether a recorded compaction still happens. If not, the next turn may call for a new one."""
     policy, cause = policy_at(rules, row), steps.cause[row]
@@ -181,7 +230,14 @@ def is_kept(
         size = calls.prompt[last] + calls.output[last]
         is_unchanged = rules.follows_idle[policy] and is_on_track
         return bool(is_unchanged or size >= rules.idle_tokens[policy])
-    is_due = calls.prompt[last] + steps.growth[row] >= rules.trigger_tokens[policy]
+    prompt = calls.prompt[last] + steps.growth[row] - steps.cut_tokens[row]
+    if not rules.takes_snapshot[policy]:
+        is_due = prompt >= rules.trigger_tokens[policy]
+    elif snapshot != NONE:
+        is_due = snapshot == steps.snapshot_turn[row] or steps.next_turn[row] < 0
+    else:
+        is_due = counted(steps, row, prompt, compacted_at) >= rules.wait_tokens[policy]
+        is_due = is_due or (is_on_track and rules.later_by_tokens[policy] < 0)
     return bool(follows or (is_due and (is_on_track or steps.next_turn[row] < 0)))
 
 
@@ -217,7 +273,9 @@ def reusable_at(steps: Steps, calls: Calls, row: int, last: int, opening: int) -
     then: int = steps.cacheable[last]
     now: int = calls.cacheable[last]
     if steps.previous[row] != last:
-        return now  # the recorded read is of a context that was compacted
+        # The recorded read is of a context that was compacted.
+        left: int = now * steps.permille_left[row] // 1000
+        return left
     if now == then or 10 * read >= 9 * min(then, steps.cacheable[row]):
         return max(read + now - then, 0)
     if read <= opening:
@@ -256,6 +314,43 @@ def summarise(
     calls.previous[call], calls.stops_short[call] = last, stops_short
     calls.prompt[call], calls.cacheable[call] = prompt, cacheable
     calls.reusable[call] = min(reusable, cacheable)
+
+
+def summarise_snapshot(
+    steps: Steps,
+    threads: Threads,
+    rules: ContextRules,
+    calls: Calls,
+    call: int,
+    row: int,
+    last: int,
+    cause: int,
+    snapshot: int,
+    prompt: int,
+    thread: int,
+) -> int:
+    """Make a new summary call that takes effect at `row`, and give the tokens that it replaces.
+
+    It summarises the prompt of the turn `snapshot`. With none, it takes `prompt`, the one that was
+    about to be sent, less a new message from the user.
+    """
+    policy, replaced = policy_at(rules, row), prompt
+    if snapshot != NONE:
+        replaced = calls.prompt[snapshot]
+    elif steps.after_prompt[row]:
+        replaced = calls.prompt[last] + calls.output[last]
+    reusable = 0
+    if rules.summary_reads[policy] == READS_HISTORY:
+        reusable = reusable_at(steps, calls, row, last, threads.opening_tokens[thread])
+        reusable = min(reusable, calls.cacheable[last])
+    elif rules.summary_reads[policy] == READS_PREFIX:
+        reusable = threads.prefix_tokens[thread]
+    calls.is_made[call], calls.summary_before[row] = True, call
+    calls.cause[call], calls.kept_last_step[call] = cause, snapshot != NONE
+    calls.previous[call], calls.stops_short[call] = last, False
+    calls.prompt[call] = calls.cacheable[call] = replaced + rules.instruction_tokens[policy]
+    calls.reusable[call] = min(reusable, replaced)
+    return min(replaced, prompt)
 
 
 def summary_call(

@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from ctxsim.analyze.export.tables import as_table
+from ctxsim.analyze.readers.codex.rollout import raw_window
 from ctxsim.analyze.readers.scanning import key_of
 from ctxsim.analyze.readers.tables import names
 from ctxsim.simulate.trace import (
@@ -32,7 +33,7 @@ def assemble(rows: pl.DataFrame, source: str, results: pl.DataFrame | None = Non
         (pl.col(name) if name in rows else pl.lit(None)).cast(kind).alias(name)
         for name, kind in _TYPES.items()
     )
-    rows = _numbered(_each_once(_with_defaults(rows)))
+    rows = _numbered(_each_once(_with_defaults(_with_unlogged_summaries(rows))))
     conversations = rows.group_by("conversation", maintain_order=True).agg(
         pl.col(_OF_CONVERSATION).drop_nulls().first(), pl.col("model").first()
     )
@@ -47,12 +48,35 @@ def assemble(rows: pl.DataFrame, source: str, results: pl.DataFrame | None = Non
     )
 
 
+def _with_unlogged_summaries(rows: pl.DataFrame) -> pl.DataFrame:
+    """A turn that is marked as the first after a compaction gets that compaction before it."""
+    if not rows["first_after_compaction"].any():
+        return rows
+    previous_ms = pl.col("started").shift().over("session", "agent", "agent_type")
+    numbered = rows.with_row_index("place")
+    summaries = numbered.with_columns(
+        pl.col(set(names.COUNTS) - {"logged_window"}) * 0,
+        started=pl.when("after_prompt")
+        .then("started")
+        .otherwise(previous_ms.fill_null(pl.col("started"))),
+        ended="started",
+        kind=pl.lit("summary"),
+        is_estimated=True,
+        in_transcript=False,
+        after_prompt=False,
+    ).filter("first_after_compaction")
+    return pl.concat([summaries, numbered]).sort("place", maintain_order=True).drop("place")
+
+
 def _with_defaults(rows: pl.DataFrame) -> pl.DataFrame:
     is_summary = pl.col("kind").eq_missing("summary")
     cause = pl.when(is_summary).then(pl.col("cause").fill_null("auto"))
     own_type = pl.when(pl.col("agent_type").str.to_lowercase() != MAIN).then("agent_type")
-    return rows.with_columns(
+    cached = pl.sum_horizontal(TOKEN_COLUMNS[1:-1])
+    uncached = pl.coalesce("input_tokens", (pl.col("prompt_tokens") - cached).clip(0))
+    return rows.with_columns(input_tokens=uncached).with_columns(
         pl.col(names.COUNTS).fill_null(0),
+        window_tokens=raw_window(pl.col("logged_window")),
         id=pl.coalesce("agent", own_type, "session"),
         agent_type=own_type,
         kind=_numbers(Kind, pl.col("kind")),

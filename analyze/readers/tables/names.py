@@ -6,11 +6,11 @@ REQUIRED = ("session", "started", "model", "input_tokens", "output_tokens")
 TIMES = ("started", "ended")
 COUNTS = (
     *("input_tokens", "cache_read_tokens", "cache_write_5m_tokens", "cache_write_1h_tokens"),
-    *("output_tokens", "web_searches"),
+    *("output_tokens", "web_searches", "reasoning_tokens", "prompt_tokens", "logged_window"),
 )
 FLAGS = (
     *("after_prompt", "is_fast", "is_us_only", "is_batch"),
-    *("in_transcript", "is_estimated", "output_is_stub"),
+    *("in_transcript", "is_estimated", "output_is_stub", "first_after_compaction"),
 )
 TEXTS = (
     *("session", "agent", "parent", "agent_type", "project", "branch", "label", "client"),
@@ -20,6 +20,8 @@ COLUMNS = (*TEXTS, *TIMES, *COUNTS, *FLAGS)
 
 _OTHER_NAMES = {
     "session_id": "session",
+    "thread": "session",
+    "first_of_turn": "after_prompt",
     "agent_id": "agent",
     "timestamp": "started",
     "time": "started",

@@ -59,7 +59,10 @@ def _places(headings: Sequence[str], source: str) -> dict[str, int]:
         elif "cache" in heading.lower() and not heading.lower().endswith(("usd", "cost")):
             # Passed over, it would leave cached tokens out of every figure.
             raise InputError(f"{source}: {unknown_name('column', heading, names.COUNTS)}")
-    if missing := [name for name in names.REQUIRED if name not in place_of]:
+    if "input_tokens" in place_of:
+        place_of.pop("prompt_tokens", None)
+    given = {"input_tokens" if name == "prompt_tokens" else name for name in place_of}
+    if missing := [name for name in names.REQUIRED if name not in given]:
         raise InputError(
             f"{source} has no column {', '.join(missing)}. "
             f"A table of requests needs {', '.join(names.REQUIRED)}."
@@ -86,7 +89,7 @@ class _Column:
 
     def values(self) -> pl.Series:
         name = self.texts.name
-        if name in names.REQUIRED and self.texts.has_nulls():
+        if name in (*names.REQUIRED, "prompt_tokens") and self.texts.has_nulls():
             raise self._error(self.texts.is_null().arg_true()[0], "is empty")
         if name in names.COUNTS:
             return self._parsed(cells.counts, "a whole number of 0 or more")

@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Mapping
 
-from ctxsim.simulate.claude.policy import Policy, policy_for
-from ctxsim.simulate.claude.recorded import Recorded
+from ctxsim.simulate.policy import Policy
+from ctxsim.simulate.replay import Replayer
 from ctxsim.simulate.scenario import EVERY, Scenario, most_specific
 from ctxsim.simulate.trace import MAIN
 
@@ -13,8 +13,10 @@ _SORTED_OUT = ("config", "windows", "agent_windows", "percent", "ttl_s", "subage
 class Policies:
     """An agent's TTLs do not depend on a window, and only the main TTL bears on compaction."""
 
-    def __init__(self, recorded: Recorded) -> None:
-        self.recorded, self.subjects = recorded, recorded.subjects[1]
+    def __init__(self, replayer: Replayer) -> None:
+        replayer.require_one_client()
+        self.policy_for, self.recorded = replayer.client.policy_for, replayer.recorded
+        self.subjects = self.recorded.subjects[1]
         self._of_type: dict[str, list[int]] = {}
         for index, subject in enumerate(self.subjects):
             self._of_type.setdefault(subject.agent_type, []).append(index)
@@ -49,7 +51,7 @@ class Policies:
                 for context, cache in zip(known[context_key], known[cache_key], strict=True)
             ]
         else:
-            policies = [policy_for(self.subjects[i], scenario, self.recorded) for i in indices]
+            policies = [self.policy_for(self.subjects[i], scenario, self.recorded) for i in indices]
             known[key] = known[context_key] = known[cache_key] = policies
         return known[key]
 

@@ -1,0 +1,1 @@
+"""Codex: its CLI, IDE extension and desktop app follow the same rules."""
