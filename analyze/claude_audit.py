@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,7 +17,8 @@ from ctxsim.simulate.claude.config import ClientConfig
 from ctxsim.simulate.claude.effects import Effects
 from ctxsim.simulate.claude.findings import findings
 from ctxsim.simulate.claude.model_findings import model_findings
-from ctxsim.simulate.claude.recorded import Defaults
+from ctxsim.simulate.claude.recorded import Recorded
+from ctxsim.simulate.policy import Defaults
 from ctxsim.simulate.claude.resolve import in_force, is_extended, models_in_use
 from ctxsim.simulate.claude.sources import CLIENT, rules_of
 from ctxsim.simulate.columns import Flags, Ints
@@ -35,7 +36,7 @@ def audit(
 ) -> Audit:
     config = _config(options, study.book, project_dir, environ)
     recent, is_from_elsewhere = _recent(study, project_dir)
-    recorded = study.replayer.recorded
+    recorded = cast(Recorded, study.replayer.recorded)
     effects = Effects(config, recorded, recent)
     spellings = models_in_use(config, effects.models)
     disobeyed = [finding for _, finding in effects.outcomes if finding and not is_from_elsewhere]

@@ -21,6 +21,7 @@ from ctxsim.simulate.clients import client_of
 from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.models import canonical_id
+from ctxsim.simulate.policy import Client
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.scenario import Assumptions, Pace, Scenario
 from ctxsim.simulate.sizes import (
@@ -47,10 +48,10 @@ def assumptions_from(options: Mapping[str, Any]) -> Assumptions:
 
 
 def scenario_from(
-    options: Mapping[str, Any], trace: Trace, book: PriceBook, is_shown: Flags
+    options: Mapping[str, Any], trace: Trace, book: PriceBook, is_shown: Flags, client: Client | None = None
 ) -> Scenario:
     """Names are checked against `trace`; `--compact-at` counts within what is shown."""
-    agent_types, client = trace.conversations.agent_type.present(), client_of(trace)
+    agent_types, client = trace.conversations.agent_type.present(), client or client_of(trace)
     refuse_foreign(client, options)
     is_whole = "settings" in options
     options = with_controls(client, options) if client.controls else options

@@ -116,7 +116,8 @@ def _bases(work: Work, evidence: Flags) -> tuple[Estimate, dict[Level, Ints]]:
         - work.recent_file_tokens[compactions] * resends[compactions]
     )
     kind = 2 * at(resends.astype(np.int64), work.first_turn) + work.trace.conversations.is_main
-    wrapper = Estimate(*[client_of(work.trace).wrapper_tokens] * 3)
+    tokens = client_of(work.trace).wrapper_tokens
+    wrapper = Estimate(tokens, tokens, tokens)
     defaults = (wrapper, wrapper, REST_WITH_FILES, REST_WITH_FILES)
     of_kind = [_own_or(rest[kind[conversation] == k], usual) for k, usual in enumerate(defaults)]
     own = group_median(conversation, rest, work.count)

@@ -124,7 +124,7 @@ class Control(NamedTuple):
     key: str
     place: Literal["file", "variable"]
     unit: Literal["tokens", "bytes", "fraction", "model"]
-    is_documented: bool = True
+    caveat: str = ""
 
 
 @dataclass(frozen=True)
@@ -138,6 +138,8 @@ class Client:
     """The options for settings that it has, besides those of every client."""
     controls: tuple[Control, ...] = ()
     """Empty for Claude Code, whose settings `ClientConfig` resolves."""
+    usual_model: str = ""
+    """For a question that names none.""" 
     least_window_tokens: int = LEAST_PROMPT_LIMIT_TOKENS
     caveat: str = ""
     """What its logs leave out of every cost."""
@@ -154,6 +156,13 @@ class Client:
     """`Requests.response_ms` is when the first token came, not the first whole block."""
     has_automatic_cache: bool = False
     """On a model other than Claude it sets no breakpoints, and what is cached fades."""
+
+    def room_for(self, prompt_tokens: int, window: Window) -> dict[str, int]:
+        """The option that keeps prompts under this size, with a tenth of it left for a last step."""
+        trigger = prompt_tokens * 9 // 10
+        if self.has_option("compact_limit"):
+            return {"compact_limit": trigger // 1000 * 1000}
+        return {"percent": 100 * trigger // window.window_tokens}
 
     def has_option(self, name: str) -> bool:
         return name in self.options or name in _OF_EVERY_CLIENT

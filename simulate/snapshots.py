@@ -22,17 +22,20 @@ from ctxsim.simulate.scenario import Scenario, most_specific
 from ctxsim.simulate.steps.arrays import NEVER
 from ctxsim.simulate.trace import FIVE_MINUTES_S, Cause
 
+COUNT_ERROR = 0.1
+"""How far our count can be from a client's own, where it does not log that."""
+
 _FIXED_UNIT_TOKENS = 100
 
 
 @dataclass(frozen=True)
 class Logged(Subject):
-    window_tokens: int  # 0 if the log does not say
-    passed_tokens: int  # the largest count at which its session did not compact
-    compacted_tokens: int  # the smallest at which it did; 0 if it never did, and then so is that
-    fixed_tokens: int  # the system prompt and tools
-    logs_writes: bool
-    has_summary_text: bool  # its summaries are written by an ordinary request
+    window_tokens: int = 0  # 0 if the log does not say
+    passed_tokens: int = 0  # the largest count at which its session did not compact
+    compacted_tokens: int = 0  # the smallest at which it did; 0 if it never did, and then so is that
+    fixed_tokens: int = 0  # the system prompt and tools
+    logs_writes: bool = False
+    has_summary_text: bool = False  # its summaries are written by an ordinary request
 
 
 class SnapshotRecording(Recording):
@@ -121,10 +124,14 @@ class SnapshotRecording(Recording):
 
     def notes(self, shown: Sequence[tuple[Any, Policy]], scenario: Scenario) -> Iterator[str]:
         for _, policy in shown:
-            model, tokens = canonical_id(policy.model), policy.window.window_tokens
-            given = most_specific(scenario.windows, model)
-            if isinstance(given, int) and given > tokens:
-                yield f"The window is capped at {tokens:,}, the most that {model} takes."
+            yield from self.setting_notes(policy, scenario)
+
+    def setting_notes(self, policy: Policy, scenario: Scenario) -> Iterator[str]:
+        """Those of the notes that do not depend on what was recorded."""
+        model, tokens = canonical_id(policy.model), policy.window.window_tokens
+        given = most_specific(scenario.windows, model)
+        if isinstance(given, int) and given > tokens:
+            yield f"The window is capped at {tokens:,}, the most that {model} takes."
 
 
 def roundest(above: float, at_most: float, units: Sequence[int]) -> int:

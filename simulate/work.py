@@ -284,7 +284,7 @@ class Work(Chain):
         group, examples = number_groups(self.conversation, rows.model.codes)
         written = rows.cache_write_5m_tokens + rows.cache_write_1h_tokens
         has_written: Flags = group_sum(group, written, len(examples)) > 0
-        return has_written[group] | ~self.takes_snapshot
+        return np.asarray(has_written[group] | ~self.takes_snapshot)
 
     @cached_property
     def is_main(self) -> Flags:

@@ -48,7 +48,8 @@ class Configuration(Result):
         compacts = "has no compaction trigger"
         if main.trigger_tokens is not None:
             compacts = f"compacts at {main.trigger_tokens:,} tokens"
-        caches = "caches nothing" if main.ttl == "off" else f"caches for {main.ttl}"
+        others = {"off": "caches nothing", "fades": "has a cache that fades"}
+        caches = others.get(main.ttl, f"caches for {main.ttl}")
         found = f"{words.plural(count, 'finding')} below" if count else "no finding"
         return f"{self.audits[0].client}'s main conversation {compacts} and {caches}, with {found}."
 

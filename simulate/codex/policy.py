@@ -11,15 +11,13 @@ from ctxsim.simulate.groups import at, group_sum
 from ctxsim.simulate.models import Model, canonical_id, version_number
 from ctxsim.simulate.policy import Client, Control, Counts, Policy
 from ctxsim.simulate.scenario import Scenario, most_specific
-from ctxsim.simulate.snapshots import Logged, SnapshotRecording, roundest
+from ctxsim.simulate.snapshots import COUNT_ERROR, Logged, SnapshotRecording, roundest
 from ctxsim.simulate.steps.arrays import NEVER, READS_HISTORY, READS_NOTHING
 from ctxsim.simulate.work import CLIENT_BYTES_PER_TOKEN, Work
 
 UNKNOWN_MODEL_WINDOW_TOKENS = 272_000
 LOGS_SUMMARIES_FROM = (0, 153, 0)
 
-# The client sizes earlier reasoning by its encrypted form, so our count of it is this far off.
-_COUNT_ERROR = 0.1
 _ROUND_LIMITS = (100_000, 50_000, 10_000, 5_000, 1_000, 1)
 
 
@@ -70,14 +68,13 @@ class Recorded(SnapshotRecording):
         has_passed = work.is_turn & ~work.follows_compaction & (work.previous_turn >= 0)
         return has_passed, self.automatic_compactions
 
-    def notes(self, shown: Sequence[tuple[Any, Policy]], scenario: Scenario) -> Iterator[str]:
-        yield from super().notes(shown, scenario)
-        for _, policy in shown:
-            if (scenario.compact_limit or 0) > policy.trigger_tokens:
-                yield (
-                    f"The limit only lowers the trigger, so {canonical_id(policy.model)} still "
-                    f"compacts at {policy.trigger_tokens:,}, which is 90% of its window."
-                )
+    def setting_notes(self, policy: Policy, scenario: Scenario) -> Iterator[str]:
+        yield from super().setting_notes(policy, scenario)
+        if (scenario.compact_limit or 0) > policy.trigger_tokens:
+            yield (
+                f"The limit only lowers the trigger, so {canonical_id(policy.model)} still "
+                f"compacts at {policy.trigger_tokens:,}, which is 90% of its window."
+            )
 
 
 def policy_for(subject: Logged, scenario: Scenario, recorded: Recorded) -> Policy:
@@ -107,7 +104,7 @@ def policy_for(subject: Logged, scenario: Scenario, recorded: Recorded) -> Polic
 def _as_recorded(subject: Logged, model: Model) -> tuple[int | None, int | None]:
     """The window and the limit that must have been set. The log has the first, not the second."""
     window = subject.window_tokens or default_window(model)
-    is_early = 0 < subject.compacted_tokens < (1 - _COUNT_ERROR) * (window * 9 // 10)
+    is_early = 0 < subject.compacted_tokens < (1 - COUNT_ERROR) * (window * 9 // 10)
     limit = roundest(subject.passed_tokens, subject.compacted_tokens, _ROUND_LIMITS)
     return window if window != default_window(model) else None, limit if is_early else None
 
@@ -124,6 +121,7 @@ CLIENT = Client(
         Control("max_tool_output", "tool_output_token_limit", "file", "tokens"),
         Control("model", "model", "file", "model"),
     ),
+    usual_model="gpt-5.5",
     settings_file="config.toml",
     summary_tokens=(2_200, 3_000, 5_400),  # what 20 public compactions added to the first prompt
     kept_message_tokens=20_000,

@@ -90,10 +90,13 @@ class Recorded(SnapshotRecording):
         is_pending = np.cumsum(change)[:-1] > 0
         return work.is_turn & ~is_pending, started
 
-    def notes(self, shown: Sequence[tuple[Any, Policy]], scenario: Scenario) -> Iterator[str]:
-        yield from super().notes(shown, scenario)
+    def setting_notes(self, policy: Policy, scenario: Scenario) -> Iterator[str]:
+        yield from super().setting_notes(policy, scenario)
         if (scenario.percent or 0) > self.percents.wait:
             yield f"The client waits for a summary at {self.percents.wait:g}%, whatever the start."
+
+    def notes(self, shown: Sequence[tuple[Any, Policy]], scenario: Scenario) -> Iterator[str]:
+        yield from super().notes(shown, scenario)
         for subject, policy in shown:
             model = canonical_id(policy.model)
             is_given = isinstance(most_specific(scenario.windows, model), int)
@@ -180,13 +183,14 @@ CLIENT = Client(
     policy_for=policy_for,
     options=frozenset({"window", "percent", "env"}),
     controls=(
-        Control("window", "COPILOT_PROVIDER_MAX_PROMPT_TOKENS", "variable", "tokens"),
+        Control("window", "COPILOT_PROVIDER_MAX_PROMPT_TOKENS", "variable", "tokens", "applies only with a provider of your own"),
         Control(
-            "percent", "COPILOT_BACKGROUND_COMPACTION_THRESHOLD", "variable", "fraction", False
+            "percent", "COPILOT_BACKGROUND_COMPACTION_THRESHOLD", "variable", "fraction", "is undocumented, and was seen to work in 1.0.102"
         ),
         Control("max_tool_output", "COPILOT_LARGE_OUTPUT_THRESHOLD_BYTES", "variable", "bytes"),
         Control("model", "COPILOT_MODEL", "variable", "model"),
     ),
+    usual_model="claude-sonnet-4-5",
     wrapper_tokens=50,
     kept_message_tokens=NEVER,
     takes_snapshot=True,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctxsim.simulate.claude.policy import Policy
+from ctxsim.simulate.policy import Policy
 from ctxsim.simulate.claude.recorded import Recorded
 from ctxsim.simulate.columns import Flags, Floats, Ints
 from ctxsim.simulate.models import plain_id
@@ -34,7 +34,8 @@ class DraftReplayer(Replayer):
 
     def __init__(self, draft: Trace, book: PriceBook, assumptions: Assumptions) -> None:
         super().__init__(draft, book, assumptions)
-        self.recorded = _NeverRun(self.recorded.work, assumptions)
+        if isinstance(self.recorded, Recorded):
+            self.recorded = _NeverRun(self.recorded.work, assumptions)
 
     def policies(self, scenario: Scenario) -> list[Policy]:
         return [

@@ -23,7 +23,7 @@ CLIENT = replace(
             "github.copilot.chat.summarizeAgentConversationHistoryThreshold",
             "file",
             "tokens",
-            is_documented=False,
+            "is undocumented",
         ),
     ),
     caveat="VS Code logs no cache writes, so they are priced as uncached input, up to 20% too low.",

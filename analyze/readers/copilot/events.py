@@ -205,7 +205,7 @@ def _compaction_complete(log: Log, agent: Agent, thread: Thread, event: Event, d
     is_logged = bool(usage and usage.input_tokens)
     if not (data.success or is_logged):
         return
-    model = log.code(usage and usage.model) or agent.model
+    model = log.code(usage.model if usage else None) or agent.model
     began_ms = agent.compaction_ms or now_ms
     call = Call(key_of(event.id or event.timestamp), log.lines, model, began_ms, began_ms, now_ms)
     call.kind, call.version, call.is_estimated = SUMMARY, log.version, 1
