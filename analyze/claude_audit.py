@@ -18,11 +18,11 @@ from ctxsim.simulate.claude.effects import Effects
 from ctxsim.simulate.claude.findings import findings
 from ctxsim.simulate.claude.model_findings import model_findings
 from ctxsim.simulate.claude.recorded import Recorded
-from ctxsim.simulate.policy import Defaults
 from ctxsim.simulate.claude.resolve import in_force, is_extended, models_in_use
 from ctxsim.simulate.claude.sources import CLIENT, rules_of
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.groups import group_max
+from ctxsim.simulate.policy import Defaults
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.sizes import parse_window
 from ctxsim.simulate.trace import MAIN

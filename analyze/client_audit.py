@@ -63,7 +63,9 @@ class ClientAudit:
         rules = Rules(self.client.name, MAIN, self._model, *sizes, ttl, ttl, self._sources)
         checks = list(self._checks())
         disobeyed = [
-            Finding("did-not-take-effect", self._won[c.setting].source, f"The logs show {c.evidence}.")
+            Finding(
+                "did-not-take-effect", self._won[c.setting].source, f"The logs show {c.evidence}."
+            )
             for c in checks
             if c.status == "did not"
         ]
@@ -145,21 +147,25 @@ class ClientAudit:
         return self.client.policy_for(Logged(MAIN, "", ""), self._scenario, self._recording)
 
     def _written_findings(self) -> Iterator[Finding]:
-        for control, place, written in self._written():
+        for control, source, written in self._written():
             if client_settings.as_option(control, written) is None:
                 message = f"{control.key} must be {client_settings.expected(control)}."
-                yield Finding("invalid-value", place, message)
+                yield Finding("invalid-value", source, message)
         for place in self._places:
             if place.kind == "unreadable":
                 cause = place.values["error"].removeprefix(f"{place.name}: ")
                 yield Finding("unreadable-file", place.name, cause)
-            keys = [c.key for c in self.client.controls if c.place == place.kind and c.unit != "model"]
+            keys = [
+                c.key for c in self.client.controls if c.place == place.kind and c.unit != "model"
+            ]
             for name, value in place.values.items():
                 if name not in keys and (near := get_close_matches(name, keys, 1, _NEAR)):
                     message = f"{name} is no setting. Did you mean {near[0]}?"
                     yield Finding("misspelled", place.name or name, message)
                 for table, key in _nested(name, value, keys):
-                    message = f"{key} is under [{table}], where it does nothing. Move it to the top."
+                    message = (
+                        f"{key} is under [{table}], where it does nothing. Move it to the top."
+                    )
                     yield Finding("misplaced", place.name, message)
 
     def _effect_findings(self) -> Iterator[Finding]:
@@ -202,14 +208,17 @@ class ClientAudit:
         if not len(compacted):
             return "not reached yet", f"at most {words.tokens(passed)}"
         is_early = compacted[-1] < (1 - COUNT_ERROR) * trigger
-        return "did not" if is_early else "took effect", f"a compaction at {words.tokens(compacted[-1])}"
+        return (
+            "did not" if is_early else "took effect",
+            f"a compaction at {words.tokens(compacted[-1])}",
+        )
 
     def _notes(self) -> Iterator[str]:
         title = self.client.title
         if self._latest.any():
             yield f"The checks of {title} use its latest session."
         else:
-            yield f"No logs of {title} were found, so nothing shows whether its settings took effect."
+            yield f"No logs of {title} were found, so its settings are not checked."
         if not ("model" in self._won or "model" in self.options):
             yield f"Nothing sets the model of {title}, so this assumes {self._model} (--model)."
         for control in self.client.controls:

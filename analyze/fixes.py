@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ctxsim.analyze.client_advice import ClientAdviser
 from ctxsim.analyze.grids import FIELDS, spelled
 from ctxsim.analyze.output import words
 from ctxsim.analyze.study import Study
 from ctxsim.simulate.claude.advice import Adviser
+from ctxsim.simulate.claude.recorded import Recorded
 from ctxsim.simulate.knobs import Choices, Knob, Reach, applied
 from ctxsim.simulate.meter import CUT_SHORT
 from ctxsim.simulate.scenario import Scenario
@@ -22,8 +24,10 @@ class Fix(NamedTuple):
     totals: Totals
 
 
-def adviser_for(study: Study, base: Scenario) -> Adviser:
+def adviser_for(study: Study, base: Scenario) -> Adviser | ClientAdviser:
     replayer = study.replayer
+    if not isinstance(replayer.recorded, Recorded):
+        return ClientAdviser(study, base)
     return Adviser(replayer.recorded, study.is_shown, base, replayer.policies(base))
 
 

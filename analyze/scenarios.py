@@ -48,7 +48,11 @@ def assumptions_from(options: Mapping[str, Any]) -> Assumptions:
 
 
 def scenario_from(
-    options: Mapping[str, Any], trace: Trace, book: PriceBook, is_shown: Flags, client: Client | None = None
+    options: Mapping[str, Any],
+    trace: Trace,
+    book: PriceBook,
+    is_shown: Flags,
+    client: Client | None = None,
 ) -> Scenario:
     """Names are checked against `trace`; `--compact-at` counts within what is shown."""
     agent_types, client = trace.conversations.agent_type.present(), client or client_of(trace)

@@ -137,9 +137,9 @@ class Client:
     options: frozenset[str]
     """The options for settings that it has, besides those of every client."""
     controls: tuple[Control, ...] = ()
-    """Empty for Claude Code, whose settings `ClientConfig` resolves."""
+    """The first is the one to advise. Empty for Claude Code, which has `ClientConfig`."""
     usual_model: str = ""
-    """For a question that names none.""" 
+    """For a question that names none."""
     least_window_tokens: int = LEAST_PROMPT_LIMIT_TOKENS
     caveat: str = ""
     """What its logs leave out of every cost."""
@@ -158,11 +158,11 @@ class Client:
     """On a model other than Claude it sets no breakpoints, and what is cached fades."""
 
     def room_for(self, prompt_tokens: int, window: Window) -> dict[str, int]:
-        """The option that keeps prompts under this size, with a tenth of it left for a last step."""
+        """The option that keeps prompts under this size, with a tenth left for a last step."""
         trigger = prompt_tokens * 9 // 10
-        if self.has_option("compact_limit"):
-            return {"compact_limit": trigger // 1000 * 1000}
-        return {"percent": 100 * trigger // window.window_tokens}
+        if self.controls[0].option == "percent":
+            return {"percent": 100 * trigger // window.window_tokens}
+        return {self.controls[0].option: trigger // 1000 * 1000}
 
     def has_option(self, name: str) -> bool:
         return name in self.options or name in _OF_EVERY_CLIENT

@@ -32,7 +32,9 @@ _FIXED_UNIT_TOKENS = 100
 class Logged(Subject):
     window_tokens: int = 0  # 0 if the log does not say
     passed_tokens: int = 0  # the largest count at which its session did not compact
-    compacted_tokens: int = 0  # the smallest at which it did; 0 if it never did, and then so is that
+    compacted_tokens: int = (
+        0  # the smallest at which it did; 0 if it never did, and then so is that
+    )
     fixed_tokens: int = 0  # the system prompt and tools
     logs_writes: bool = False
     has_summary_text: bool = False  # its summaries are written by an ordinary request

@@ -265,7 +265,7 @@ class Work(Chain):
         """Its cache has no TTL, and holds less the longer it waits."""
         is_claude = self.rows.model.map(lambda m: canonical_id(m).startswith("claude-"), np.bool_)
         is_automatic = self.of_client(lambda client: client.has_automatic_cache) > 0
-        return is_automatic[self.conversation] & ~is_claude
+        return np.asarray(is_automatic[self.conversation] & ~is_claude)
 
     @cached_property
     def share_left(self) -> Floats:

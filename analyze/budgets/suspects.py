@@ -9,9 +9,9 @@ from ctxsim.analyze.study import ReplayedRun
 from ctxsim.simulate.claude import controls
 from ctxsim.simulate.claude.config import ClientConfig, Entry
 from ctxsim.simulate.claude.findings import findings
-from ctxsim.simulate.policy import Policy, Subject
 from ctxsim.simulate.claude.resolve import in_force
 from ctxsim.simulate.models import canonical_id
+from ctxsim.simulate.policy import Policy, Subject
 from ctxsim.simulate.trace import MAIN
 
 _WINDOW = controls.AGENT_WINDOW.name

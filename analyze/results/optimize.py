@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ctxsim.analyze.client_settings import lines_to_paste
 from ctxsim.analyze.fixes import adviser_for, as_option, options_of
 from ctxsim.analyze.output.page import Page
 from ctxsim.analyze.output.records import Columns
@@ -39,7 +40,10 @@ _CHANGE_KEYS = (
 
 
 class Advice(Result):
-    """`settings` and `agents` are what to paste; `options` are the same as keywords of `replay`."""
+    """`settings` and `agents` are what to paste; `options` are the same as keywords of `replay`.
+
+    For a client other than Claude Code, `lines` are the settings as that client takes them.
+    """
 
     def __init__(
         self, study: Study, base: Scenario, most_compactions: int | None, min_window: int | None
@@ -52,6 +56,7 @@ class Advice(Result):
         self.options = options_of(self.choices)
         paste = self.adviser.paste(self.choices)
         self.settings, self.agents = paste.settings, paste.agents
+        self.lines = list(lines_to_paste(study.replayer.client, self.settings))
         self.replay = Replay(study, applied(base, self.choices))
         self.recorded, self.simulated = self.replay.recorded, self.replay.simulated
 
@@ -140,6 +145,7 @@ class Advice(Result):
             "delta": self.replay.delta,
             "range": dict(zip(("low_usd", "high_usd"), self.cost_range_usd, strict=True)),
             "settings": self.settings,
+            "lines": self.lines,
             "agents": self.agents,
             "options": self.options,
             "rows": self.changes,

@@ -9,7 +9,7 @@ from ctxsim.analyze.fixes import as_option
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Bullets, Grid, Page, Snippet
 from ctxsim.analyze.results import coverage, replay_notes
-from ctxsim.analyze.results.paste import snippets
+from ctxsim.analyze.results.paste import client_snippets, snippets
 from ctxsim.simulate.knobs import Choices, Knob
 from ctxsim.simulate.search import NEAR_SHARE, Option
 from ctxsim.simulate.totals import ended_early, over_100k
@@ -33,7 +33,11 @@ def page_of(advice: "Advice") -> Page:
         return Page("No requests were found to advise on.", notes=coverage.input_notes(study))
     blocks: list[Grid | Snippet | Bullets] = [
         *_changes(advice),
-        *snippets(advice.settings, advice.agents),
+        *(
+            client_snippets(study.replayer.client, advice.settings)
+            if advice.lines
+            else snippets(advice.settings, advice.agents)
+        ),
         *_trade_off(advice),
     ]
     notes = [

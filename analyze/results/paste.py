@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ctxsim.analyze.client_settings import lines_to_paste
 from ctxsim.analyze.output.page import Snippet
 from ctxsim.simulate.claude.advice import Adviser, has_frontmatter
 from ctxsim.simulate.knobs import Knob
+from ctxsim.simulate.policy import Client
 from ctxsim.simulate.scenario import EVERY, Scenario
 from ctxsim.simulate.sizes import AUTO
 from ctxsim.simulate.trace import MAIN
@@ -46,6 +48,14 @@ def snippets_of(scenario: Scenario, adviser: Adviser) -> Iterator[Snippet]:
     yield from snippets(paste.settings, paste.agents)
     for agent_type in sorted(fixed):
         yield Snippet(f"{agent_type} has no frontmatter to take a setting of its own.", "")
+
+
+def client_snippets(client: Client, settings: Mapping[str, Any]) -> Iterator[Snippet]:
+    """For a client other than Claude Code."""
+    if settings:
+        file, lines = client.settings_file, "\n".join(lines_to_paste(client, settings))
+        place = f"the top of {file}" if file else "your shell's profile"
+        yield Snippet(f"Add to {place}", lines, file.rpartition(".")[2] or "sh")
 
 
 def _as_json(table: Mapping[str, Any], indent: str = "") -> str:

@@ -5,17 +5,17 @@ from typing import Any, Unpack
 from ctxsim.analyze import claude_audit
 from ctxsim.analyze.client_audit import ClientAudit, is_configured
 from ctxsim.analyze.client_settings import variables
-from ctxsim.analyze.values import chosen_client
-from ctxsim.simulate.audit import Audit
-from ctxsim.simulate.clients import ALL, CLIENTS, client_named, clients_of
-from ctxsim.simulate.policy import Client
 from ctxsim.analyze.dataset import Dataset
 from ctxsim.analyze.options import ConfigOptions, FilterOptions, as_list, checked
 from ctxsim.analyze.readers import NoTranscripts, claude
 from ctxsim.analyze.results.config import Configuration
 from ctxsim.analyze.study import Study
+from ctxsim.analyze.values import chosen_client
 from ctxsim.api.load import Source, loaded
+from ctxsim.simulate.audit import Audit
+from ctxsim.simulate.clients import ALL, CLIENTS, client_named, clients_of
 from ctxsim.simulate.errors import InputError
+from ctxsim.simulate.policy import Client
 from ctxsim.simulate.trace import Trace
 
 
@@ -66,7 +66,9 @@ def _own_files(client: Client, given: dict[str, Any], suffix: str = "") -> list[
 def _audit(client: Client, dataset: Dataset, given: dict[str, Any], project_dir: Path) -> Audit:
     has_logs = client in clients_of(dataset.trace)
     own = dataset.of_client(client.name) if has_logs else Dataset.of(Trace.empty())
-    options = {name: value for name, value in given.items() if name not in FilterOptions.__annotations__}
+    options = {
+        name: value for name, value in given.items() if name not in FilterOptions.__annotations__
+    }
     options["settings"] = _own_files(client, given)
     study = Study(own, options).replayable()
     if client.controls:

@@ -9,11 +9,11 @@ import numpy as np
 
 from ctxsim.simulate.claude import controls
 from ctxsim.simulate.claude.config import IDLE_COMPACT_TOKENS, Choice
-from ctxsim.simulate.claude.policy import AS_RECORDED, Policy
 from ctxsim.simulate.claude.recorded import Recorded, Subject
 from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.knobs import Choices, Knob, Reach
 from ctxsim.simulate.models import canonical_id, version_number
+from ctxsim.simulate.policy import AS_RECORDED, Policy
 from ctxsim.simulate.scenario import EVERY, Scenario, most_specific
 from ctxsim.simulate.totals import LARGE_PROMPT_TOKENS
 from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, MAIN, Cause

@@ -1,7 +1,6 @@
 """When Codex compacts. docs/clients.md states the rules."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 

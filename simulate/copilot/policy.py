@@ -183,9 +183,19 @@ CLIENT = Client(
     policy_for=policy_for,
     options=frozenset({"window", "percent", "env"}),
     controls=(
-        Control("window", "COPILOT_PROVIDER_MAX_PROMPT_TOKENS", "variable", "tokens", "applies only with a provider of your own"),
         Control(
-            "percent", "COPILOT_BACKGROUND_COMPACTION_THRESHOLD", "variable", "fraction", "is undocumented, and was seen to work in 1.0.102"
+            "percent",
+            "COPILOT_BACKGROUND_COMPACTION_THRESHOLD",
+            "variable",
+            "fraction",
+            "is undocumented, and was seen to work in 1.0.102",
+        ),
+        Control(
+            "window",
+            "COPILOT_PROVIDER_MAX_PROMPT_TOKENS",
+            "variable",
+            "tokens",
+            "applies only with a provider of your own",
         ),
         Control("max_tool_output", "COPILOT_LARGE_OUTPUT_THRESHOLD_BYTES", "variable", "bytes"),
         Control("model", "COPILOT_MODEL", "variable", "model"),

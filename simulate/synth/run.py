@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctxsim.simulate.policy import Policy
 from ctxsim.simulate.claude.recorded import Recorded
 from ctxsim.simulate.columns import Flags, Floats, Ints
 from ctxsim.simulate.models import plain_id
 from ctxsim.simulate.pacing import DEFAULT_CONCURRENT, DEFAULT_STAGGER_MS
+from ctxsim.simulate.policy import Policy
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.replay import Replayed, Replayer
 from ctxsim.simulate.scenario import Assumptions, Pace, Scenario

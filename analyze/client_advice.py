@@ -1,0 +1,52 @@
+"""`optimize` for a client whose settings are a few `Control`s: the one that moves its trigger."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ctxsim.analyze import client_settings
+from ctxsim.analyze.grids import FIELDS
+from ctxsim.analyze.study import Study
+from ctxsim.simulate.claude.advice import Paste
+from ctxsim.simulate.knobs import Choices, Knob
+from ctxsim.simulate.scenario import EVERY, Scenario
+
+SIZES = (*range(60_000, 300_000, 10_000), *range(300_000, 800_000, 50_000))
+PERCENTS = tuple(range(20, 95, 5))
+LEAST_TRIGGER_TOKENS = 60_000
+
+
+class ClientAdviser:
+    """It has the methods of Claude Code's `Adviser`."""
+
+    def __init__(self, study: Study, base: Scenario) -> None:
+        self.client, self.base = study.replayer.client, base
+        self.control = self.client.controls[0]
+        policies, subject = study.replayer.policies(base), study.replayer.recorded.subjects[0]
+        self.policies = [policies[index] for index in np.unique(subject[study.is_shown])]
+
+    def knobs(self, min_window: int | None = None) -> list[Knob]:
+        option, least = self.control.option, min_window or LEAST_TRIGGER_TOKENS
+        given = getattr(self.base, FIELDS[option])
+        if given or given == 0 or not self.policies:
+            return []
+        windows = [policy.window.window_tokens for policy in self.policies]
+        triggers = [policy.trigger_tokens for policy in self.policies]
+        if option == "percent":
+            values = [percent for percent in PERCENTS if percent * min(windows) >= 100 * least]
+            now = [round(100 * t / w) for t, w in zip(triggers, windows, strict=True)]
+        else:
+            values = [size for size in sorted({*SIZES, least}) if least <= size < max(windows)]
+            now = windows if option == "window" else triggers
+        values.sort(key=lambda value: abs(value - max(now)))
+        key = EVERY if option == "window" else None
+        knob = Knob(option.replace("_", " "), FIELDS[option], key, values, sorted(set(now)))
+        return [knob] if values else []
+
+    def paste(self, choices: Choices) -> Paste:
+        options = dict(zip([self.control.option], choices.values(), strict=False))
+        return Paste(client_settings.as_settings(self.client, options))
+
+    def notes(self, choices: Choices) -> Iterator[str]:
+        if self.control.caveat:
+            yield f"{self.control.key} {self.control.caveat}."
