@@ -1,6 +1,7 @@
 """`optimize` for a client whose settings are a few `Control`s: the one that moves its trigger."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -8,8 +9,9 @@ from ctxsim.analyze import client_settings
 from ctxsim.analyze.grids import FIELDS
 from ctxsim.analyze.study import Study
 from ctxsim.simulate.claude.advice import Paste
-from ctxsim.simulate.knobs import Choices, Knob
+from ctxsim.simulate.knobs import Choices, Knob, applied
 from ctxsim.simulate.scenario import EVERY, Scenario
+from ctxsim.simulate.sizes import AUTO
 
 SIZES = (*range(60_000, 300_000, 10_000), *range(300_000, 800_000, 50_000))
 PERCENTS = tuple(range(20, 95, 5))
@@ -44,8 +46,17 @@ class ClientAdviser:
         return [knob] if values else []
 
     def paste(self, choices: Choices) -> Paste:
-        options = dict(zip([self.control.option], choices.values(), strict=False))
-        return Paste(client_settings.as_settings(self.client, options))
+        return Paste(self.settings_of(applied(Scenario(), choices)))
+
+    def settings_of(self, scenario: Scenario) -> dict[str, Any]:
+        options = {
+            "window": scenario.windows.get(EVERY),
+            "percent": scenario.percent,
+            "compact_limit": scenario.compact_limit,
+            "max_tool_output": scenario.max_tool_bytes,
+        }
+        given = {name: value for name, value in options.items() if value and value != AUTO}
+        return client_settings.as_settings(self.client, given)
 
     def notes(self, choices: Choices) -> Iterator[str]:
         if self.control.caveat:

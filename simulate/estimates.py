@@ -71,7 +71,7 @@ def estimate(work: Work, given: Assumptions, evidence: Flags | None = None) -> E
     """`evidence` marks the compactions to learn from; by default, all of them."""
     evidence = work.is_compaction if evidence is None else evidence & work.is_compaction
     return Estimates(
-        summary_estimate(work, given, evidence, client_of(work.trace)),
+        summary_estimate(work, given, evidence),
         _given_or(given.reread_tokens, MAIN_REREAD),
         _given_or(given.reread_tokens, SUBAGENT_REREAD),
         *_bases(work, evidence),
@@ -80,7 +80,11 @@ def estimate(work: Work, given: Assumptions, evidence: Flags | None = None) -> E
     )
 
 
-def summary_estimate(work: Work, given: Assumptions, evidence: Flags, client: Client) -> Estimate:
+def summary_estimate(
+    work: Work, given: Assumptions, evidence: Flags, client: Client | None = None
+) -> Estimate:
+    """`client` is by default the trace's first."""
+    client = client or client_of(work.trace)
     sizes = work.summary_tokens[evidence & (work.summary_tokens > 0)]
     return _given_or(given.summary_tokens, _own_or(sizes, Estimate(*client.summary_tokens)))
 

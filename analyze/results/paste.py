@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ctxsim.analyze.client_advice import ClientAdviser
 from ctxsim.analyze.client_settings import lines_to_paste
 from ctxsim.analyze.output.page import Snippet
 from ctxsim.simulate.claude.advice import Adviser, has_frontmatter
@@ -25,8 +26,11 @@ def snippets(settings: Mapping[str, Any], agents: Mapping[str, Any]) -> Iterator
         )
 
 
-def snippets_of(scenario: Scenario, adviser: Adviser) -> Iterator[Snippet]:
+def snippets_of(scenario: Scenario, adviser: Adviser | ClientAdviser) -> Iterator[Snippet]:
     """For its windows, percent, TTLs and idle compaction. One with no text is a caveat."""
+    if isinstance(adviser, ClientAdviser):
+        yield from client_snippets(adviser.client, adviser.settings_of(scenario))
+        return
     subagents = sorted({subject.agent_type for subject, _ in adviser.shown.values()} - {MAIN})
     own_windows = dict(scenario.agent_windows)
     if EVERY in own_windows:

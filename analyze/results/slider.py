@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from ctxsim.analyze.client_advice import ClientAdviser
 from ctxsim.analyze.fixes import adviser_for
 from ctxsim.analyze.grids import Point
 from ctxsim.analyze.output import words
@@ -56,7 +57,9 @@ def _figures(totals: Totals) -> dict[str, str]:
     }
 
 
-def _point(sweep: Nearby, adviser: Adviser | None, point: Point, totals: Totals) -> dict[str, Any]:
+def _point(
+    sweep: Nearby, adviser: Adviser | ClientAdviser | None, point: Point, totals: Totals
+) -> dict[str, Any]:
     dearest_usd = max(each["total_cost_usd"] for each in sweep.totals)
     flaw = sweep.flaw(totals)
     return {
