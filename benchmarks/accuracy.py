@@ -109,8 +109,8 @@ def table(heading: str, pairs: Sequence[Pair]) -> Iterator[str]:
         yield (
             f"| {pair.workload}/{name} "
             f"| {ours.compactions}{stops[0]} / {true.compactions}{stops[1]} "
-            f"| {pair.max_prompt_error:+.1%} | {ours.over_100k} / {true.over_100k} "
-            f"| ${ours.cost_usd:.4f} | ${true.cost_usd:.4f} | {pair.cost_error:+.1%} |"
+            f"| {pair.max_prompt_error:+z.1%} | {ours.over_100k} / {true.over_100k} "
+            f"| ${ours.cost_usd:.4f} | ${true.cost_usd:.4f} | {pair.cost_error:+z.1%} |"
         )
     errors = [abs(pair.cost_error) for pair in pairs]
     exact = sum(pair.predicted.compactions == pair.true.compactions for pair in pairs)

@@ -24,7 +24,7 @@ from ctxsim.simulate.steps.arrays import (
     Threads,
 )
 from ctxsim.simulate.steps.runner import RUNNER
-from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, Kind
+from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, Cause, Kind
 from ctxsim.simulate.work import Work
 
 CACHE_FIELDS = attrgetter("model", "ttl_s", "summary_ttl_s", "min_cacheable_tokens", "bills_writes")
@@ -188,6 +188,9 @@ class Engine:
         )
         order = np.lexsort((work.rank, work.family))
         family_start = np.flatnonzero(np.diff(work.family[order], prepend=-1, append=-1))
+        # A compaction may not happen in the replay, and yet the subagent after it still starts.
+        spawner = work.spawned_by
+        follows_summary = at(work.rows.cause, spawner) != Cause.NONE
         return Threads(
             family_count=len(family_start) - 1,
             order=order,
@@ -195,7 +198,7 @@ class Engine:
             first_row=work.first_row,
             stop_row=work.stop_row,
             origin=work.origin,
-            spawned_by=work.spawned_by,
+            spawned_by=np.where(follows_summary, at(work.previous_turn, spawner), spawner),
             waiting_row=waiting_row,
             slack_ms=slack_ms,
             opening_tokens=work.opening_tokens,
