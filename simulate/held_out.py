@@ -1,8 +1,8 @@
 """Does a change also save on sessions that had no say in choosing it?"""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,13 +30,13 @@ class HeldOut:
     def __init__(self, whole: Meter, base: Scenario) -> None:
         self.whole, self.base = whole, base
 
-    def validations(self, advised: Choices, knobs: Sequence[Knob]) -> list[Validation]:
+    def validations(self, advised: Choices, values: Mapping[Knob, Sequence[Any]]) -> list[Validation]:
         """Each knob is chosen anew for each fold, with the others as advised."""
-        if not knobs:
+        if not values:
             return []
-        points = [turned(advised, knob, value) for knob in knobs for value in (None, *knob.values)]
+        points = [turned(advised, knob, value) for knob in values for value in (None, *values[knob])]
         totals = self._meter.measure([applied(self.base, point) for point in points])
-        ends = np.cumsum([1 + len(knob.values) for knob in knobs])[:-1]
+        ends = np.cumsum([1 + len(each) for each in values.values()])[:-1]
         costs, cut_short = (np.split(totals[name], ends) for name in ("total_cost_usd", CUT_SHORT))
         return list(map(_validation, costs, cut_short))
 

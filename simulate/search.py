@@ -100,9 +100,11 @@ class Search:
         (self.now,) = self.options([{}])
         self._least_usd = max(LEAST_SHARE * self.now.likely.cost_usd, 1e-9)
         self._pool = [self.now]
+        self._values: dict[Knob, Sequence[Any]] = {}
 
     def find(self, knobs: Sequence[Knob]) -> Found:
-        usable = [knob for knob in knobs if knob.reach != Reach.UNSURE]
+        self._values = self._values_that_matter(knobs)
+        usable = [knob for knob in knobs if knob.reach != Reach.UNSURE and self._values[knob]]
         unconfirmed: list[Knob] = []
         self._explore(usable)
         while True:
@@ -186,7 +188,7 @@ class Search:
         for without in withouts:
             if not self._is_better(advised, without) and self._is_admitted(without):
                 return self._pruned(without)
-        validations = self.held_out.validations(advised.choices, knobs)
+        validations = self.held_out.validations(advised.choices, {k: self._values[k] for k in knobs})
         values = map(advised.choices.get, knobs)
         return advised, list(map(Change, knobs, values, withouts, validations))
 
@@ -198,6 +200,16 @@ class Search:
         return not option.choices or self._is_better(option, self.now)
 
     # Searching
+
+    def _values_that_matter(self, knobs: Sequence[Knob]) -> dict[Knob, Sequence[Any]]:
+        """For one model or agent type, a value that does next to nothing alone is tried no more."""
+        values: dict[Knob, list[Any]] = {k: [] if k.key else list(k.values) for k in knobs}
+        moves, now = [(k, value) for k in knobs if k.key for value in k.values], self.now.likely
+        outcomes = self.outcomes([{knob: value} for knob, value in moves], "likely")
+        for (knob, value), outcome in zip(moves, outcomes, strict=True):
+            if self._may_be_better(outcome, now) or self._saves(now, outcome):
+                values[knob].append(value)
+        return dict(values)
 
     def _explore(self, knobs: Sequence[Knob]) -> None:
         narrow = [knob for knob in knobs if knob.reach == Reach.NARROW]
@@ -236,7 +248,7 @@ class Search:
 
     def _menus(self, point: Choices, knobs: Sequence[Knob]) -> dict[Knob, list[Option]]:
         """Per knob: leaving it as it is now, and the values that are better than that."""
-        moves = [(knob, value) for knob in knobs for value in (None, *knob.values)]
+        moves = [(knob, value) for knob in knobs for value in (None, *self._values[knob])]
         likely = self.outcomes([turned(point, *move) for move in moves], "likely")
         hopeful = []
         for move, outcome in zip(moves, likely, strict=True):
