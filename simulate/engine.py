@@ -47,6 +47,7 @@ class Engine:
         self.work, self.recorded, self.max_tool_bytes = work, recorded, max_tool_bytes
         self.prefixes = Prefixes(work)
         self.subject = recorded.subjects[0]
+        self._spares: list[Calls] = []
         self._cache_rules = lru_cache(_KEPT_CACHE_RULES)(self._new_cache_rules)
 
     def run(self, context_rules: ContextRules, cache_rules: CacheRules, guesses: Guesses) -> Calls:
@@ -70,9 +71,18 @@ class Engine:
         scratch = np.zeros(bin_count * arrays.MEASURES, np.int64), np.zeros(bin_count, np.int64)
         rules = context_rules, self.cache_rules(points[0])
         tally = Tally(sums.ravel(), endings.ravel(), *scratch)
-        outputs = self._blank_calls(), self._batch(context_rules, len(points)), bins, tally
+        calls = self._spare_calls()
+        outputs = calls, self._batch(context_rules, len(points)), bins, tally
         RUNNER.run(loops.sweep, self.steps, self.threads, guesses, *rules, *outputs)
+        self._spares.append(calls)
         return sums, endings.T
+
+    def _spare_calls(self) -> Calls:
+        """Fresh memory would take longer to touch than a small batch takes to run."""
+        try:
+            return self._spares.pop()
+        except IndexError:
+            return self._blank_calls()
 
     def prepare(self) -> tuple[Steps, Threads]:
         """Lift the work now, or threads that sweep would each do so."""
@@ -97,7 +107,9 @@ class Engine:
             len(others) // point_count,
             *self._spans,
             rules_id=number_groups(others, *(columns[name] for name in _ROOM_FIELDS))[0],
-            room_tokens=np.minimum(columns["trigger_tokens"], columns["limit_tokens"]),
+            # A client that takes snapshots holds its own count against the trigger, not the prompt.
+            room_tokens=np.minimum(rules.trigger_tokens, rules.limit_tokens)
+            * (1 - rules.takes_snapshot),
             other_rules_id=others,
         )
 

@@ -30,11 +30,15 @@ class HeldOut:
     def __init__(self, whole: Meter, base: Scenario) -> None:
         self.whole, self.base = whole, base
 
-    def validations(self, advised: Choices, values: Mapping[Knob, Sequence[Any]]) -> list[Validation]:
+    def validations(
+        self, advised: Choices, values: Mapping[Knob, Sequence[Any]]
+    ) -> list[Validation]:
         """Each knob is chosen anew for each fold, with the others as advised."""
         if not values:
             return []
-        points = [turned(advised, knob, value) for knob in values for value in (None, *values[knob])]
+        points = [
+            turned(advised, knob, value) for knob in values for value in (None, *values[knob])
+        ]
         totals = self._meter.measure([applied(self.base, point) for point in points])
         ends = np.cumsum([1 + len(each) for each in values.values()])[:-1]
         costs, cut_short = (np.split(totals[name], ends) for name in ("total_cost_usd", CUT_SHORT))

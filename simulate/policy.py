@@ -136,6 +136,8 @@ class Client:
     """Given a subject of the recording, a scenario and the recording."""
     options: frozenset[str]
     """The options for settings that it has, besides those of every client."""
+    resizer: Callable[[Any, Scenario, Any], Callable[[Scenario], Policy]] | None = None
+    """A quicker `policy_for`, for scenarios that differ from one in windows and percent alone."""
     controls: tuple[Control, ...] = ()
     """The first is the one to advise. Empty for Claude Code, which has `ClientConfig`."""
     usual_model: str = ""

@@ -188,7 +188,9 @@ class Search:
         for without in withouts:
             if not self._is_better(advised, without) and self._is_admitted(without):
                 return self._pruned(without)
-        validations = self.held_out.validations(advised.choices, {k: self._values[k] for k in knobs})
+        validations = self.held_out.validations(
+            advised.choices, {k: self._values[k] for k in knobs}
+        )
         values = map(advised.choices.get, knobs)
         return advised, list(map(Change, knobs, values, withouts, validations))
 

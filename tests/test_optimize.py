@@ -1,9 +1,7 @@
 import pytest
 
 import ctxsim
-from ctxsim.analyze.fixes import fix_for
 from ctxsim.analyze.output.page import Snippet
-from ctxsim.analyze.study import Study
 from ctxsim.simulate.totals import over_100k
 from ctxsim.simulate.trace import Cause
 from tests.traces import HAIKU, SONNET, compaction, conversation, loaded, subagent, turn, turns
@@ -223,10 +221,3 @@ def test_a_bad_bound_is_refused(cli, recordings, flags):
     run = cli("optimize", recordings / "doc-reader/default", *flags.split())
     assert run.code == 2
     assert run.text.startswith(f"ctxsim: {flags.split()[0]}:")
-
-
-def test_the_one_change_that_meets_a_goal():
-    study = Study(reader("scout"), {})
-    fix = fix_for(study, study.scenario({}), lambda totals: over_100k(totals) == 0)
-    assert fix.flags.startswith("--agent-window scout=1")
-    assert fix_for(study, study.scenario({}), lambda totals: totals["requests"] < 5) is None

@@ -32,11 +32,6 @@ PERCENTS = (80, 70, 60, 50, 40, 30, 20, 10)
 IDLE_SIZES = (0, 400_000, 300_000, 200_000, 150_000, 100_000)
 TTLS_S = (FIVE_MINUTES_S, HOUR_S)
 
-BUILT_IN_AGENTS = frozenset(
-    {"general-purpose", "Explore", "Plan", "Bash", "claude", "claude-code-guide", "fork"}
-    | {"statusline-setup", "output-style-setup", "workflow-subagent", "worker", "teammate"}
-)
-
 _FIRST_VERSION = {"windows": "2.1.288", "agent_windows": "2.1.296", "ttl_s": "2.1.242"}
 _FIRST_VERSION |= {"subagent_ttls_s": "2.1.248", "idle_tokens": "2.1.290"}
 _SIZE_CONTROLS: dict[str, controls.Control[Any]] = {
@@ -57,7 +52,7 @@ class Paste:
 
 def has_frontmatter(agent_type: str) -> bool:
     """That the user can edit. A plugin's agent, `plugin:name`, is overwritten on update."""
-    return agent_type not in (MAIN, "unknown", "", *BUILT_IN_AGENTS) and ":" not in agent_type
+    return agent_type not in controls.BUILT_IN_TYPES and ":" not in agent_type
 
 
 class Adviser:

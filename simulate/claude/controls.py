@@ -14,7 +14,8 @@ T = TypeVar("T")
 TTL_SECONDS = {"5m": FIVE_MINUTES_S, "1h": HOUR_S}
 TTL_NAMES = {0: "off"} | {seconds: name for name, seconds in TTL_SECONDS.items()}
 BUILT_IN_TYPES = frozenset(
-    (MAIN, "unknown", "general-purpose", "Explore", "Plan", "claude-code-guide", "statusline-setup")
+    {MAIN, "unknown", "general-purpose", "Explore", "Plan", "claude-code-guide", "statusline-setup"}
+    | {"Bash", "claude", "fork", "output-style-setup", "workflow-subagent"}
 )
 """The agent types that no user's file defines."""
 FAMILIES = ("haiku", "sonnet", "opus", "fable")

@@ -1,6 +1,8 @@
 """A scenario laid over what was recorded: the rules that one subject is replayed under."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ctxsim.simulate.claude import versions
@@ -17,7 +19,13 @@ from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, MAIN
 
 
 def policy_for(subject: Subject, scenario: Scenario, recorded: Recorded) -> Policy:
-    return _Overlay(subject, scenario, recorded).policy()
+    return resizer(subject, scenario, recorded)(scenario)
+
+
+def resizer(
+    subject: Subject, scenario: Scenario, recorded: Recorded
+) -> Callable[[Scenario], Policy]:
+    return _Overlay(subject, scenario, recorded).policy
 
 
 @dataclass
@@ -36,30 +44,39 @@ class _Overlay:
         self.model: Model = book.model(self.spelling)
         self.is_new_model = self.model.id != self.old_model.id
 
-    def policy(self) -> Policy:
-        before, window = self._recorded_window(), self._window()
+    def policy(self, sizes: Scenario) -> Policy:
+        """With the windows and percent of `sizes`, and the rest of this scenario."""
+        window, ttl_s = self._window(sizes), self._unsized["ttl_s"]
+        trigger_tokens = self._trigger_tokens(window)
         is_same_text = self.model.tokenizer_factor == self.old_model.tokenizer_factor
-        is_cached = self._is_cached()
-        ttl_s = self._ttl_s(self.agent_type) if is_cached else 0
-        summary_ttl_s = self._ttl_s(None) if is_cached and self.is_main else ttl_s
-        idle_tokens = self._idle_tokens(window, ttl_s)
-        is_new_cache = self.is_new_model or not self.subject.was_cached
+        # Idle compaction needs a main conversation with the 1h TTL.
+        can_idle = self.is_main and ttl_s not in (0, FIVE_MINUTES_S) and trigger_tokens != NEVER
+        idle_tokens = self._idle_tokens if can_idle else 0
         return Policy(
-            model=self.model.id if self.is_new_model else self.subject.model,
             window=window,
-            trigger_tokens=self._trigger_tokens(window),
+            trigger_tokens=trigger_tokens,
             limit_tokens=window.limit_tokens,
-            follows_recording=is_same_text and _compacts_alike(window, before),
+            follows_recording=is_same_text and _compacts_alike(window, self._recorded_window),
             idle_tokens=IDLE_COMPACT_TOKENS if idle_tokens is None else idle_tokens or NEVER,
             follows_idle=idle_tokens is None,
-            keeps_last_step=versions.keeps_last_step(self.subject.version),
-            resends_files=versions.resends_files(self.subject.version),
-            ttl_s=ttl_s,
-            summary_ttl_s=summary_ttl_s,
-            min_cacheable_tokens=self.model.min_cacheable_tokens if is_new_cache else 0,
-            max_tool_bytes=self.scenario.max_tool_bytes,
-            pace=self.scenario.pace_in_force,
+            **self._unsized,
         )
+
+    @cached_property
+    def _unsized(self) -> dict[str, Any]:
+        is_cached = self._is_cached()
+        ttl_s = self._ttl_s(self.agent_type) if is_cached else 0
+        is_new_cache = self.is_new_model or not self.subject.was_cached
+        return {
+            "model": self.model.id if self.is_new_model else self.subject.model,
+            "keeps_last_step": versions.keeps_last_step(self.subject.version),
+            "resends_files": versions.resends_files(self.subject.version),
+            "ttl_s": ttl_s,
+            "summary_ttl_s": self._ttl_s(None) if is_cached and self.is_main else ttl_s,
+            "min_cacheable_tokens": self.model.min_cacheable_tokens if is_new_cache else 0,
+            "max_tool_bytes": self.scenario.max_tool_bytes,
+            "pace": self.scenario.pace_in_force,
+        }
 
     def _spelling(self) -> str:
         config, given = self.scenario.config, most_specific(self.scenario.models, self.agent_type)
@@ -79,6 +96,7 @@ class _Overlay:
 
     # The window
 
+    @cached_property
     def _as_recorded(self) -> dict[str, Any]:
         subject = self.subject
         default_window = self.recorded.default_window_of(subject.version)
@@ -95,11 +113,12 @@ class _Overlay:
             "auto_compact": is_extended or has_window or not subject.ran_past_default,
         }
 
+    @cached_property
     def _recorded_window(self) -> Window:
-        return window_in_force(self.old_model, **self._as_recorded())
+        return window_in_force(self.old_model, **self._as_recorded)
 
-    def _window(self) -> Window:
-        given, rules = self._given(), self._as_recorded()
+    def _window(self, sizes: Scenario) -> Window:
+        given, rules = self._given(sizes), dict(self._as_recorded)
         if self.scenario.is_whole or given.keys() & {"session_window", "percent"}:
             # The log cannot show which session setting made it compact, so all of them give way.
             rules |= {"session_window": None, "default_window": self.recorded.defaults.window}
@@ -113,20 +132,22 @@ class _Overlay:
             rules["extended"] = self.spelling.endswith("[1m]")
         return window_in_force(self.model, **rules | given)
 
-    def _given(self) -> dict[str, Any]:
+    def _given(self, sizes: Scenario) -> dict[str, Any]:
         """Those keywords of `window_in_force` that the scenario sets."""
-        scenario = self.scenario
-        choices = window_choices(scenario.config, self.model, self.agent_type)
-        own = None if self.is_main else most_specific(scenario.agent_windows, self.agent_type)
+        own = None if self.is_main else most_specific(sizes.agent_windows, self.agent_type)
         flags = {
-            "session_window": most_specific(scenario.windows, canonical_id(self.spelling)),
+            "session_window": most_specific(sizes.windows, canonical_id(self.spelling)),
             "agent_window": 0 if own == AUTO else own,
-            "percent": scenario.percent,
-            "auto_compact": scenario.auto_compact,
-            "long_context": scenario.long_context,
+            "percent": sizes.percent,
+            "auto_compact": self.scenario.auto_compact,
+            "long_context": self.scenario.long_context,
         }
-        given = {name: choice.value for name, choice in choices.items()}
-        return given | {name: value for name, value in flags.items() if value is not None}
+        return self._configured | {name: v for name, v in flags.items() if v is not None}
+
+    @cached_property
+    def _configured(self) -> dict[str, Any]:
+        choices = window_choices(self.scenario.config, self.model, self.agent_type)
+        return {name: choice.value for name, choice in choices.items()}
 
     def _trigger_tokens(self, window: Window) -> int:
         if window.trigger_tokens is not None:
@@ -134,14 +155,9 @@ class _Overlay:
         # With no trigger, the client compacts once the API has refused a prompt as too long.
         return window.limit_tokens if _compacts_when_refused(window) else NEVER
 
-    def _idle_tokens(self, window: Window, ttl_s: int) -> int | None:
-        """0 for off, None for as recorded. It needs a main conversation with the 1h TTL."""
-        if (
-            not self.is_main
-            or ttl_s in (0, FIVE_MINUTES_S)
-            or self._trigger_tokens(window) == NEVER
-        ):
-            return 0
+    @cached_property
+    def _idle_tokens(self) -> int | None:
+        """0 for off, None for as recorded."""
         chosen = self.scenario.config.idle_compact_tokens()
         given = self.scenario.idle_tokens
         return chosen.value if chosen and given is None else given
@@ -186,6 +202,7 @@ CLIENT = Client(
     title="Claude Code",
     recording=Recorded,
     policy_for=policy_for,
+    resizer=resizer,
     options=frozenset(
         {"window", "agent_window", "percent", "ttl", "subagent_ttl", "idle_compact", "no_1m"}
         | {"no_auto_compact", "stagger_ms", "max_concurrent", "settings", "agents", "env"}
