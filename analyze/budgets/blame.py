@@ -45,16 +45,21 @@ class Blame:
 
     @cached_property
     def fix(self) -> Fix | None:
-        if any(reading.doubts for reading in self.judged.readings):
+        """In Claude Code's settings, so for its conversations alone."""
+        clients = self.judged.measured.run.trace.conversations.client[self._conversations]
+        if clients.present() != ["claude"] or any(r.doubts for r in self.judged.readings):
             return None
         return find_fix(self.judged, self.evidence.scenario, self._agent_types[:MOST_AGENT_TYPES])
 
     @cached_property
-    def _agent_types(self) -> list[str]:
-        """Those of the conversations to blame, worst first."""
-        measured = self.judged.measured
+    def _conversations(self) -> Ints:
+        """Those to blame for any failure, worst first."""
         ranked = np.concatenate([self._ranked(failure) for failure in self.judged.failures])
-        types = measured.run.trace.conversations.agent_type[measured.conversations[ranked]]
+        return self.judged.measured.conversations[ranked]
+
+    @cached_property
+    def _agent_types(self) -> list[str]:
+        types = self.judged.measured.run.trace.conversations.agent_type[self._conversations]
         return list(dict.fromkeys(types.tolist()))
 
     def _ranked(self, failure: Reading) -> Ints:
