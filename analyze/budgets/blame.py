@@ -54,7 +54,7 @@ class Blame:
     @cached_property
     def _conversations(self) -> Ints:
         """Those to blame for any failure, worst first."""
-        ranked = np.concatenate([self._ranked(failure) for failure in self.judged.failures])
+        ranked: Ints = np.concatenate([self._ranked(failure) for failure in self.judged.failures])
         return self.judged.measured.conversations[ranked]
 
     @cached_property
