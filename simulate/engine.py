@@ -188,6 +188,7 @@ class Engine:
         is_new_context = (work.previous_turn < 0) | work.follows_compaction
         is_new_context |= work.switches_model | work.was_cut
         offered = np.where(is_new_context, prefix, work.previous_cacheable)
+        offered = (offered * work.share_left).astype(np.int64)
         read = work.rows.cache_read_tokens
         return np.where(work.was_cold | (work.ttl_s == 0), np.maximum(offered, read), read)
 

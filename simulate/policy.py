@@ -16,6 +16,7 @@ from ctxsim.simulate.sizes import LEAST_PROMPT_LIMIT_TOKENS
 from ctxsim.simulate.steps.arrays import NEVER
 
 if TYPE_CHECKING:
+    from ctxsim.simulate.trace import Requests
     from ctxsim.simulate.work import Work
 
 AS_RECORDED = -1
@@ -112,6 +113,10 @@ class Recording(ABC):
         """`work` is this recording's, or the same rows counted by another tokenizer."""
         return Counts(np.full(len(work.rows), 1000), np.zeros(len(work.rows), np.int64))
 
+    def completed(self) -> "Requests":
+        """The rows, with what this client's rules say of those that the log describes in part."""
+        return self.work.rows
+
     def notes(self, shown: Sequence[tuple[Any, Policy]], scenario: Scenario) -> Iterator[str]:
         """Where a setting does not do what it seems to, for these subjects."""
         return iter(())
@@ -134,14 +139,14 @@ class Client:
     recording: Callable[["Work", Assumptions], Recording]
     policy_for: Callable[[Any, Scenario, Any], Policy]
     """Given a subject of the recording, a scenario and the recording."""
+    usual_model: str
+    """For a question that names none."""
     options: frozenset[str]
     """The options for settings that it has, besides those of every client."""
     resizer: Callable[[Any, Scenario, Any], Callable[[Scenario], Policy]] | None = None
     """A quicker `policy_for`, for scenarios that differ from one in windows and percent alone."""
     controls: tuple[Control, ...] = ()
     """The first is the one to advise. Empty for Claude Code, which has `ClientConfig`."""
-    usual_model: str = ""
-    """For a question that names none."""
     least_window_tokens: int = LEAST_PROMPT_LIMIT_TOKENS
     caveat: str = ""
     """What its logs leave out of every cost."""

@@ -36,6 +36,8 @@ class Logged(Subject):
         0  # the smallest at which it did; 0 if it never did, and then so is that
     )
     fixed_tokens: int = 0  # the system prompt and tools
+    was_cached: bool = True
+    is_synthetic: bool = False
     logs_writes: bool = False
     has_summary_text: bool = False  # its summaries are written by an ordinary request
 
@@ -51,7 +53,8 @@ class SnapshotRecording(Recording):
         work, counts = self.work, self.counts(self.work)
         prompt = np.where(work.is_compaction, work.previous_prompt + work.growth, work.prompt)
         compaction = np.append(-1, latest_marked(work.is_compaction))[:-1]
-        held = work.earlier_reasoning - at(work.reasoning_before, compaction)
+        context_start = np.maximum(compaction, work.first_row[work.conversation])
+        held = work.earlier_reasoning - work.reasoning_before[context_start]
         return np.asarray(prompt * counts.permille // 1000 + counts.offset_tokens + held.clip(0))
 
     @cached_property
@@ -67,6 +70,8 @@ class SnapshotRecording(Recording):
             rows.window_tokens,
             *self._trigger_bounds(),
             (work.opening_tokens // _FIXED_UNIT_TOKENS * _FIXED_UNIT_TOKENS)[own],
+            work.ttl_s > 0,
+            rows.is_synthetic,
             work.logs_writes,
             work.has_summary_text,
         )
@@ -106,7 +111,10 @@ class SnapshotRecording(Recording):
         is_new_model = model.id != old_model.id
         trigger, old_trigger = (w.trigger_tokens or NEVER for w in (window, before))
         ttl_s = FIVE_MINUTES_S if model.id.startswith("claude-") else GONE_AFTER_S
-        ttl_s = 0 if scenario.caching is False else ttl_s if is_new_model else AS_RECORDED
+        is_cached = subject.was_cached or (scenario.is_whole and subject.is_synthetic)
+        is_cached = is_cached if scenario.caching is None else scenario.caching
+        is_new_cache = is_new_model or not subject.was_cached
+        ttl_s = (ttl_s if is_new_cache else AS_RECORDED) * is_cached
         return Policy(
             model=model.id if is_new_model else subject.model,
             window=window,
@@ -116,11 +124,11 @@ class SnapshotRecording(Recording):
             and model.tokenizer_factor == old_model.tokenizer_factor,
             ttl_s=ttl_s,
             summary_ttl_s=ttl_s,
-            min_cacheable_tokens=model.min_cacheable_tokens * is_new_model,
+            min_cacheable_tokens=model.min_cacheable_tokens * is_new_cache,
             takes_snapshot=True,
             max_tool_bytes=scenario.max_tool_bytes,
             later_by_tokens=trigger - old_trigger,
-            bills_writes=book.charges_for_writes(model.id) if is_new_model else subject.logs_writes,
+            bills_writes=book.charges_for_writes(model.id) if is_new_cache else subject.logs_writes,
             **rules,
         )
 

@@ -24,6 +24,9 @@ def complete(trace: Trace, book: PriceBook, given: Assumptions) -> Trace:
     if not rows.cause.any():
         return trace
     work = Work(trace, book)
+    for each in clients_of(trace):
+        if (rows := each.recording(work, given).completed()) is not work.rows:
+            work = Work(replace(trace, requests=rows), book)
     cause = _causes(work)
     unlogged = np.flatnonzero(rows.is_estimated & (rows.prompt_tokens == 0))
     client = trace.conversations.client.rename(lambda name: client_named(name).name)

@@ -36,6 +36,7 @@ REATTACHED_FILES = 5
 REATTACHED_FILE_TOKENS = 5_000
 REWRITTEN = "messages_changed"  # the cause of a miss whose history was changed
 _LARGE_STEP_BYTES = 4_000
+_FORK_FACTOR = 3
 _PLAUSIBLE_SUMMARY_TOKENS = (200, 12_000)
 
 
@@ -175,6 +176,10 @@ class Work(Chain):
         own = np.where(leading_summary > 0, np.maximum(first_prompt - leading_summary, 0), own)
 
         is_fresh = (first >= 0) & ~table.starts_midway & (table.continues_key == 0)
+        if self.takes_snapshot.any() and is_fresh.any():
+            # A table does not say which of its threads are forks, but their first prompt does.
+            is_from_table = table.first_message_bytes == 0
+            is_fresh &= ~(is_from_table & (own > _FORK_FACTOR * np.median(own[is_fresh])))
         kinds = table.agent_type.codes.astype(np.int64)
         typical = first_known(
             group_median(kinds[is_fresh], own[is_fresh], len(table.agent_type.values))[kinds],
@@ -256,9 +261,12 @@ class Work(Chain):
         is_main_summary = self.is_main & (rows.kind == Kind.SUMMARY)
         ttl_s = np.where(is_main_summary & (ttl_s > 0), FIVE_MINUTES_S, ttl_s)
         ttl_s = np.where(own > 0, own, ttl_s)
-        return np.select(
-            [self.fades, self.takes_snapshot], [fading.GONE_AFTER_S, FIVE_MINUTES_S], ttl_s
-        )
+        if not self.takes_snapshot.any():
+            return ttl_s
+        # With no writes logged, a lone request that read nothing does not show caching to be off.
+        is_lone = (self.stop_row - self.first_row == 1)[self.conversation] & ~rows.is_synthetic
+        is_on = self.takes_snapshot & ((ttl_s > 0) | is_lone)
+        return np.where(is_on, np.where(self.fades, fading.GONE_AFTER_S, FIVE_MINUTES_S), ttl_s)
 
     @cached_property
     def fades(self) -> Flags:
@@ -294,7 +302,7 @@ class Work(Chain):
     def cacheable(self) -> Ints:
         """The prompt up to its last cache breakpoint, or where that would be with caching on."""
         tail = np.where(self.ttl_s > 0, self.rows.input_tokens, UNCACHED_TAIL_TOKENS)
-        past_block = np.minimum(self.prompt % fading.BLOCK_TOKENS, self.rows.input_tokens)
+        past_block = np.minimum(self.prompt % fading.BLOCK_TOKENS, self.rows.input_tokens) * self.fades
         return np.maximum(self.prompt - np.where(self.logs_writes, tail, past_block), 0)
 
     @cached_property

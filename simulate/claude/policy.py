@@ -207,6 +207,7 @@ CLIENT = Client(
         {"window", "agent_window", "percent", "ttl", "subagent_ttl", "idle_compact", "no_1m"}
         | {"no_auto_compact", "stagger_ms", "max_concurrent", "settings", "agents", "env"}
     ),
+    usual_model="sonnet",
     least_window_tokens=MIN_WINDOW_TOKENS,
     settings_file="settings.json",
     wrapper_tokens=700,  # around the summary, with the notes on recent files

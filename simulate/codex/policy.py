@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ctxsim.simulate.claude.trigger import Window
+from ctxsim.simulate.codex.tables import with_estimated_steps
+from ctxsim.simulate.trace import Cause, Requests
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.groups import at, group_sum
 from ctxsim.simulate.models import Model, canonical_id, version_number
@@ -14,6 +16,7 @@ from ctxsim.simulate.snapshots import COUNT_ERROR, Logged, SnapshotRecording, ro
 from ctxsim.simulate.steps.arrays import NEVER, READS_HISTORY, READS_NOTHING
 from ctxsim.simulate.work import CLIENT_BYTES_PER_TOKEN, Work
 
+TRIGGER_PERCENT = 90
 UNKNOWN_MODEL_WINDOW_TOKENS = 272_000
 LOGS_SUMMARIES_FROM = (0, 153, 0)
 
@@ -31,7 +34,7 @@ def window_in_force(model: Model, window: int | None, limit: int | None, seen: i
     return Window(
         context_tokens=context,
         window_tokens=tokens,
-        trigger_tokens=min(limit or NEVER, tokens * 9 // 10),
+        trigger_tokens=min(limit or NEVER, tokens * TRIGGER_PERCENT // 100),
         limit_tokens=context + 1,
         effective_tokens=tokens,
     )
@@ -61,6 +64,14 @@ class Recorded(SnapshotRecording):
         added = np.where(is_sized, by_size, work.new_tokens * ~work.after_prompt)
         added = np.where(work.is_compaction & is_sized, at(by_size, work.next_turn), added)
         return Counts(np.full(len(rows), 1000), work.previous_output + added - work.growth)
+
+    def completed(self) -> Requests:
+        rows, book = self.work.rows, self.work.book
+        if rows.tokens_before[rows.cause != Cause.NONE].all():
+            return rows
+        usual = rows.model.map(lambda name: default_window(book.model(name)), np.int64)
+        windows = np.where(rows.window_tokens > 0, rows.window_tokens, usual)
+        return with_estimated_steps(self, windows * TRIGGER_PERCENT / 100)
 
     def checked_rows(self) -> tuple[Flags, Ints]:
         work = self.work
@@ -103,7 +114,9 @@ def policy_for(subject: Logged, scenario: Scenario, recorded: Recorded) -> Polic
 def _as_recorded(subject: Logged, model: Model) -> tuple[int | None, int | None]:
     """The window and the limit that must have been set. The log has the first, not the second."""
     window = subject.window_tokens or default_window(model)
-    is_early = 0 < subject.compacted_tokens < (1 - COUNT_ERROR) * (window * 9 // 10)
+    is_early = 0 < subject.compacted_tokens < (1 - COUNT_ERROR) * window * TRIGGER_PERCENT / 100
+    # One that came long before others that it then ran past was made by hand.
+    is_early &= subject.passed_tokens < (1 + COUNT_ERROR) * subject.compacted_tokens
     limit = roundest(subject.passed_tokens, subject.compacted_tokens, _ROUND_LIMITS)
     return window if window != default_window(model) else None, limit if is_early else None
 

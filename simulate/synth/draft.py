@@ -9,6 +9,7 @@ import numpy as np
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest, xxh3_128_digest
 
 from ctxsim.simulate.claude.config import INHERIT
+from ctxsim.simulate.clients import CLIENTS, client_named
 from ctxsim.simulate.columns import Flags, Ints, Labels
 from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.groups import at, running_sum
@@ -31,6 +32,7 @@ def draft(workload: Workload, book: PriceBook) -> Trace:
 class _Draft:
     def __init__(self, workload: Workload, book: PriceBook) -> None:
         self.workload, self.book = workload, book
+        self.client = client_named(workload.client)
         self.cast = cast = Cast(workload)
         self.members, self.turns = cast.members, cast.turns
         self.conversation = cast.turns.conversation
@@ -56,7 +58,7 @@ class _Draft:
             end_ms=start_ms + turns.duration_ms,
             after_prompt=turns.after_prompt,
             model=self._model[self.conversation],
-            version=VERSION,
+            version=VERSION if self.client.name == CLIENTS[0] else SYNTHETIC,
             input_tokens=self._prompt,
             output_tokens=turns.output_tokens,
             miss_cause=Labels(turns.misses.astype(np.int32), ("", REWRITTEN)),
@@ -103,12 +105,13 @@ class _Draft:
         return Labels(self._inherited(own.codes, own.equals("") | self.is_fork), own.values)
 
     def _model_of(self, place: str, role: Role) -> str:
-        name = role.model.strip().lower()
+        name = role.model.strip().lower() or self.client.usual_model
         if name == INHERIT and isinstance(role, Agent):
             return ""
         model = self.book.resolve_alias(name)
         if not self.book.model(model).is_known and not self.book.history(model):
-            known = [m for m in self.book.model_ids() if m.startswith(self.workload.client)]
+            maker = self.book.resolve_alias(self.client.usual_model).partition("-")[0]
+            known = [m for m in self.book.model_ids() if m.startswith(maker)]
             raise InputError(f"{place}.model: {unknown_name('model', role.model, known)}")
         return model + "[1m]" * name.endswith("[1m]")
 

@@ -1,12 +1,11 @@
 """What a workload says. The defaults are medians of public transcripts (docs/workloads.md)."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
-Client = Literal["claude"]
-"""The clients whose work can be synthesised."""
+from ctxsim.simulate.clients import CLIENTS
 
 Amount = int | float | str
 """A number, or one with a unit: `"20k"` tokens, `"5m"` for seconds."""
@@ -80,7 +79,7 @@ class Agent(Role, frozen=True, kw_only=True):
 class Main(Role, frozen=True, kw_only=True):
     """A kind of session, and its main conversation."""
 
-    model: Name = "sonnet"
+    model: str = ""  # the client's usual one
     prefix_tokens: int | str = 20_000
     opening_tokens: Quantity = 14_000
     prompt_tokens: Quantity = 100
@@ -97,7 +96,7 @@ class Workload(_Table, frozen=True, kw_only=True):
     """A job to price before it is run."""
 
     name: Annotated[str, Meta(pattern=r"^[^/\\]*$", max_length=100)] = ""
-    client: Client = "claude"
+    client: Annotated[str, Meta(pattern=f"^({'|'.join(CLIENTS)})$")] = CLIENTS[0]
     seed: Annotated[int, Meta(ge=0)] = 0
     scale_sessions: Times = 1
     scale_agents: Times = 1
