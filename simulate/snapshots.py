@@ -15,7 +15,7 @@ import numpy as np
 from ctxsim.simulate.claude.trigger import Window
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.fading import GONE_AFTER_S
-from ctxsim.simulate.groups import at, group_max, group_min, latest_marked, number_groups
+from ctxsim.simulate.groups import group_max, group_min, latest_marked, number_groups
 from ctxsim.simulate.models import Model, canonical_id
 from ctxsim.simulate.policy import AS_RECORDED, Policy, Recording, Subject
 from ctxsim.simulate.scenario import Scenario, most_specific

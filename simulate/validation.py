@@ -27,7 +27,9 @@ def predict_cache(replayer: Replayer) -> Replayed:
     ]
     engine, estimates = blind.engine(policies)
     cache_rules = engine.cache_rules(policies)._replace(
-        bills_writes=work.logs_writes.astype(np.int64), ttl_s=work.ttl_s, prefix_is_live=engine.prefixes.is_live(work.ttl_s)
+        bills_writes=work.logs_writes.astype(np.int64),
+        ttl_s=work.ttl_s,
+        prefix_is_live=engine.prefixes.is_live(work.ttl_s),
     )
     context_rules = engine.context_rules(policies, None)
     calls = engine.run(context_rules, cache_rules, estimates.guesses("likely"))

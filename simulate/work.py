@@ -178,7 +178,7 @@ class Work(Chain):
         is_fresh = (first >= 0) & ~table.starts_midway & (table.continues_key == 0)
         if self.takes_snapshot.any() and is_fresh.any():
             # A table does not say which of its threads are forks, but their first prompt does.
-            is_from_table = table.first_message_bytes == 0
+            is_from_table = (table.first_message_bytes == 0) & self.takes_snapshot[first]
             is_fresh &= ~(is_from_table & (own > _FORK_FACTOR * np.median(own[is_fresh])))
         kinds = table.agent_type.codes.astype(np.int64)
         typical = first_known(
@@ -302,7 +302,9 @@ class Work(Chain):
     def cacheable(self) -> Ints:
         """The prompt up to its last cache breakpoint, or where that would be with caching on."""
         tail = np.where(self.ttl_s > 0, self.rows.input_tokens, UNCACHED_TAIL_TOKENS)
-        past_block = np.minimum(self.prompt % fading.BLOCK_TOKENS, self.rows.input_tokens) * self.fades
+        past_block = (
+            np.minimum(self.prompt % fading.BLOCK_TOKENS, self.rows.input_tokens) * self.fades
+        )
         return np.maximum(self.prompt - np.where(self.logs_writes, tail, past_block), 0)
 
     @cached_property

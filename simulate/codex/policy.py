@@ -6,7 +6,6 @@ import numpy as np
 
 from ctxsim.simulate.claude.trigger import Window
 from ctxsim.simulate.codex.tables import with_estimated_steps
-from ctxsim.simulate.trace import Cause, Requests
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.groups import at, group_sum
 from ctxsim.simulate.models import Model, canonical_id, version_number
@@ -14,6 +13,7 @@ from ctxsim.simulate.policy import Client, Control, Counts, Policy
 from ctxsim.simulate.scenario import Scenario, most_specific
 from ctxsim.simulate.snapshots import COUNT_ERROR, Logged, SnapshotRecording, roundest
 from ctxsim.simulate.steps.arrays import NEVER, READS_HISTORY, READS_NOTHING
+from ctxsim.simulate.trace import Cause, Requests
 from ctxsim.simulate.work import CLIENT_BYTES_PER_TOKEN, Work
 
 TRIGGER_PERCENT = 90

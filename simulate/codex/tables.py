@@ -1,4 +1,4 @@
-"""A table of Codex's requests marks its compactions, but not their cause or the step before them."""
+"""A table of requests marks its compactions, but not their cause or the step before them."""
 
 from dataclasses import replace
 
@@ -46,4 +46,5 @@ def _from_others(work: Work, is_sample: Flags, shortfall: Floats) -> Floats:
     )
     sizes = work.new_tokens[work.is_turn & ~work.after_prompt].astype(np.float64)
     by_size = (sizes**2).sum() / max(sizes.sum(), 1)
-    return np.where(count >= ENOUGH_COMPACTIONS, 2 * total / np.maximum(count, 1), by_size)
+    by_shortfall = 2 * total / np.maximum(count, 1)
+    return np.asarray(np.where(count >= ENOUGH_COMPACTIONS, by_shortfall, by_size), np.float64)
