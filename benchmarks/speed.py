@@ -22,7 +22,7 @@ _HEADER = ("Case", "Size", "Wall s", "CPU s", "Peak MB", "Peers, wall s", "Speed
 
 
 def measure(row: Row, runs: int) -> list[str]:
-    """An untimed first round warms the caches and gives the memory."""
+    """An untimed first round warms the caches, and an untimed last run gives the memory."""
     verdicts = set()
 
     def run_ours(watch_memory: bool = False) -> Timing:
@@ -31,16 +31,17 @@ def measure(row: Row, runs: int) -> list[str]:
             verdicts.add(row.is_right(timing.output))
         return timing
 
-    first = run_ours(watch_memory=True)
+    run_ours()
     for peer in row.peers:
         run(peer)
     ours, *theirs = zip(*([run_ours(), *map(run, row.peers)] for _ in range(runs)), strict=True)
     wall_s, *peers_s = (median(timing.wall_s for timing in each) for each in (ours, *theirs))
+    peak_bytes = run_ours(watch_memory=True).peak_bytes
     verdict = "WRONG" if False in verdicts else "right" if verdicts else ""
     return [
         f"{wall_s:.2f}",
         f"{median(timing.cpu_s for timing in ours):.2f}",
-        f"{first.peak_bytes / 1e6:,.0f}",
+        f"{peak_bytes / 1e6:,.0f}",
         ", ".join(f"{peer.name} {s:.2f}" for peer, s in zip(row.peers, peers_s, strict=True)),
         f"{min(peers_s) / wall_s:.2f}x" if peers_s else "",
         verdict,

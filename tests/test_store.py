@@ -131,13 +131,13 @@ def test_a_meta_file_that_comes_later_is_read(project):
 
 
 def test_a_file_that_cannot_be_read_keeps_its_history(project, monkeypatch):
-    def refuse(file, earlier):
+    def refuse(scan, lines):
         raise OSError(5, "Input/output error")
 
     requests()
     append(project / "s1.jsonl", [response(DAY_S + 1, "e")])
     with monkeypatch.context() as patch:
-        patch.setattr(claude, "scan_file", refuse)
+        patch.setattr(claude.scanner, "_read_lines", refuse)
         assert requests() == 4
         assert "could not be read: Input/output error" in tables()["problems"]["cause"]
     assert requests() == 5

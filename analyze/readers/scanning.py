@@ -23,6 +23,8 @@ class Scanned(NamedTuple, Generic[S]):
     """All that the file holds now."""
     settled: S | None = None
     """What to go on from once the file has grown. None if it must be read from its start."""
+    failure: str = ""
+    """Why the file could not be read to its end. Such a scan never replaces a stored one."""
 
 
 @runtime_checkable
@@ -33,10 +35,7 @@ class Scanner(Protocol):
     """A msgspec struct with no prompt or tool text. It is stored, so a new field has a default."""
 
     def scan_file(self, file: Path, earlier: Any = None) -> Scanned[Any]:
-        """`earlier` is given only if the file still begins with the bytes that it was made from.
-
-        It raises `OSError` if the file cannot be read, so that what was stored is kept.
-        """
+        """`earlier` is given only if the file still begins with the bytes that it was made from."""
 
     def sidecar(self, source: str) -> str | None:
         """Another file that `scan_file` reads with this one, whether or not it exists."""

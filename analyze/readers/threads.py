@@ -205,7 +205,7 @@ class Lines(Generic[R]):
         self._read(whole, [tail + b"\n"] if tail else [])
         if cause:
             whole.problems.append((0, cause))
-        return Scanned(whole, None if is_packed else scan)
+        return Scanned(whole, None if is_packed else scan, cause)
 
     def _read(self, scan: Scan, lines: Iterable[bytes]) -> bytes:
         """Takes in whole lines, and gives back a last one that has no end."""

@@ -105,7 +105,7 @@ def sidecar(source: str) -> None:
 
 def scan_file(file: Path, earlier: Scan | None = None) -> Scanned[Scan]:
     if cause := _why_not_read(file):
-        return Scanned(Scan(source_name(file), problems=[(0, cause)]))
+        return Scanned(Scan(source_name(file), problems=[(0, cause)]), failure=cause)
     return _LINES.scan(file, earlier or Scan(source_name(file)))
 
 

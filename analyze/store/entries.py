@@ -72,10 +72,13 @@ def refresh(job: Job) -> Refreshed:
     disk, scanner = Disk(Path(job.home)), cast(Scanner, import_module(job.reader))
     old, seal = disk.read(job.name, Entry)
     try:
-        entry = _read(scanner, job, old)
+        entry, failure = _read(scanner, job, old)
     except OSError as error:
-        return Refreshed(Held(old, 0) if old else None, disk.troubles, why_unread(error))
-    return Refreshed(Held(entry, disk.write(job.name, entry, over=seal), not old), disk.troubles)
+        entry, failure = None, why_unread(error)
+    if entry and not (failure and old):
+        seal = 0 if failure else disk.write(job.name, entry, over=seal)
+        return Refreshed(Held(entry, seal, is_new=not old), disk.troubles)
+    return Refreshed(Held(old, 0) if old else None, disk.troubles, failure)
 
 
 def stamp_of(status: os.stat_result, sidecar: str | None) -> int:
@@ -101,7 +104,7 @@ def digests(file: Path, *ends: int) -> list[int]:
     return found
 
 
-def _read(scanner: Scanner, job: Job, old: Entry | None) -> Entry:
+def _read(scanner: Scanner, job: Job, old: Entry | None) -> tuple[Entry, str]:
     file = Path(job.file)
     status = file.stat()
     stamp = stamp_of(status, scanner.sidecar(job.file))
@@ -110,13 +113,13 @@ def _read(scanner: Scanner, job: Job, old: Entry | None) -> Entry:
     earlier: Any = None
     if old and old.settled is not None and (old.revision, old.digest) == (job.revision, known):
         earlier = msgspec.msgpack.decode(old.settled or old.whole, type=scanner.Scan)
-    whole, settled = scanner.scan_file(file, earlier)
+    whole, settled, failure = scanner.scan_file(file, earlier)
     with file.open("rb") as lines:
         head = xxh3_64_intdigest(lines.readline(_HEAD_BYTES)) >> 1
     if _version(file.stat()) != _version(status):
         settled, stamp = None, UNSETTLED  # the digest may not be of the bytes that were scanned
     links = [head, *scanner.links(whole)]
-    return Entry(
+    entry = Entry(
         source=source_name(file),
         folder=os.fsencode(job.folder),
         revision=job.revision,
@@ -129,6 +132,7 @@ def _read(scanner: Scanner, job: Job, old: Entry | None) -> Entry:
         whole=msgspec.msgpack.encode(whole),
         settled=b"" if settled is whole else settled and msgspec.msgpack.encode(settled),
     )
+    return entry, failure
 
 
 def _version(status: os.stat_result) -> tuple[int, ...]:

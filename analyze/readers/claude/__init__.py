@@ -12,7 +12,7 @@ from ctxsim.analyze.readers.claude.layout import (
     sidecar,
 )
 from ctxsim.analyze.readers.claude.scan import Scan, links
-from ctxsim.analyze.readers.claude.scanner import scan_file, scan_or_problem
+from ctxsim.analyze.readers.claude.scanner import scan_file
 from ctxsim.analyze.readers.files import source_name
 from ctxsim.analyze.readers.scanning import scan_all
 
@@ -24,7 +24,7 @@ __all__ = ["Scan", "claims", "companions", "default_folders", "links", "scan_fil
 
 def read(files: Sequence[Path]) -> "Trace | None":
     borrowed = borrowed_call_logs(files)
-    scans = scan_all(scan_or_problem, list({*files, *borrowed}))
+    scans = scan_all(scan_file, list({*files, *borrowed}))
     if not any(scan.threads or scan.problems for scan in scans):
         return None
     # Handed over one by one, so that their memory is freed as soon as it has been copied.

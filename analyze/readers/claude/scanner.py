@@ -25,10 +25,14 @@ _BUFFER_BYTES = 1 << 18
 def scan_file(file: Path, earlier: Scan | None = None) -> Scanned[Scan]:
     """Reads a file, or what it has gained since the `settled` scan given, which is used up."""
     scan = earlier or _new_scan(source_name(file))
-    with file.open("rb", buffering=_BUFFER_BYTES) as lines:
-        lines.seek(scan.offset)
-        tail = _read_lines(scan, iter(lambda: lines.readlines(_BUFFER_BYTES), []))
-        scan.offset = lines.tell() - len(tail)
+    try:
+        with file.open("rb", buffering=_BUFFER_BYTES) as lines:
+            lines.seek(scan.offset)
+            tail = _read_lines(scan, iter(lambda: lines.readlines(_BUFFER_BYTES), []))
+            scan.offset = lines.tell() - len(tail)
+    except OSError as error:
+        scan.add_problem(0, why_unread(error))
+        return Scanned(scan, failure=why_unread(error))
     lacks_meta = bool(scan.agent) and not _read_meta(file, scan)
     if not tail and not lacks_meta:
         return Scanned(scan, scan)
@@ -37,15 +41,6 @@ def scan_file(file: Path, earlier: Scan | None = None) -> Scanned[Scan]:
     if lacks_meta:
         whole.add_problem(0, "its meta.json could not be read")
     return Scanned(whole, scan)
-
-
-def scan_or_problem(file: Path) -> Scanned[Scan]:
-    try:
-        return scan_file(file)
-    except OSError as error:
-        scan = _new_scan(source_name(file))
-        scan.add_problem(0, why_unread(error))
-        return Scanned(scan)
 
 
 def _new_scan(source: str) -> Scan:

@@ -56,7 +56,8 @@ def scan_file(file: Path, earlier: Scan | None = None) -> Scanned[Scan]:
         return events.scan_file(file, earlier)
     from ctxsim.analyze.readers.copilot.database import scan_database
 
-    return Scanned(scan_database(file))
+    log = scan_database(file)
+    return Scanned(log, failure=next((cause for line, cause in log.problems if not line), ""))
 
 
 def read(files: Sequence[Path]) -> "Trace | None":
