@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint budgets accuracy lock
+.PHONY: demo test lint budgets accuracy record lock
 
 demo: $(VENV)/installed
 	@$(BIN)/ctxsim demo
@@ -20,6 +20,9 @@ budgets: $(VENV)/installed
 
 accuracy: $(VENV)/installed
 	@$(BIN)/python -m benchmarks.accuracy
+
+record: $(VENV)/installed
+	@$(BIN)/python -m benchmarks.recorder $(VERSION) $(WORKLOADS)
 
 lock: $(VENV)/installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev \
