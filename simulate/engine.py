@@ -1,6 +1,6 @@
 """Hand the lifted work to the two loops, as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
 from operator import attrgetter
@@ -8,7 +8,7 @@ from operator import attrgetter
 import numpy as np
 
 from ctxsim.simulate.columns import Ints
-from ctxsim.simulate.groups import at, number_groups
+from ctxsim.simulate.groups import at
 from ctxsim.simulate.policy import AS_RECORDED, Policy, Recording
 from ctxsim.simulate.prefixes import Prefixes
 from ctxsim.simulate.steps import arrays, loops
@@ -100,17 +100,21 @@ class Engine:
         )
 
     def _batch(self, rules: ContextRules, point_count: int) -> Batch:
-        columns = {name: getattr(rules, name) for name in _CONTEXT_FIELDS}
-        others, _ = number_groups(*(c for name, c in columns.items() if name not in _ROOM_FIELDS))
+        def ids(names: Iterable[str]) -> Ints:
+            table = np.array([getattr(rules, name) for name in names])
+            table = table.reshape(len(table), point_count, -1)
+            has_changed = np.diff(table, axis=1, prepend=table[:, :1]).any(axis=0)
+            return np.cumsum(has_changed, axis=0, dtype=np.int64).ravel()
+
+        # A client that takes snapshots holds its own count against the trigger, not the prompt.
+        room_tokens = np.minimum(rules.trigger_tokens, rules.limit_tokens)
         return Batch(
             point_count,
-            len(others) // point_count,
+            len(room_tokens) // point_count,
             *self._spans,
-            rules_id=number_groups(others, *(columns[name] for name in _ROOM_FIELDS))[0],
-            # A client that takes snapshots holds its own count against the trigger, not the prompt.
-            room_tokens=np.minimum(rules.trigger_tokens, rules.limit_tokens)
-            * (1 - rules.takes_snapshot),
-            other_rules_id=others,
+            rules_id=ids(_CONTEXT_FIELDS),
+            room_tokens=room_tokens * (1 - rules.takes_snapshot),
+            other_rules_id=ids(name for name in _CONTEXT_FIELDS if name not in _ROOM_FIELDS),
         )
 
     @cached_property

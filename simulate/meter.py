@@ -37,6 +37,7 @@ CUT_SHORT = "cut_short"
 """Beside the totals: conversations that end early, and did not end that way in the recording."""
 
 _BATCH_POINTS = 256
+_LEAST_POINTS = 16  # a batch starts with a whole run, so a small one is not worth splitting
 _MOST_THREADS = 4
 
 
@@ -71,6 +72,7 @@ class Meter:
         self.policies = Policies(replayer)
         self._last_rows = last_shown_rows(replayer.trace.requests.conversation, group)
         self._kind, self._examples = self._kinds()
+        self._priced: dict[tuple[str, ...], tuple[Requests, RateCards]] = {}
 
     def regrouped(self, group: Ints, count: int) -> "Meter":
         meter = Meter(self.replayer, group, count, self.price_day)
@@ -80,7 +82,9 @@ class Meter:
     def measure(self, scenarios: Sequence[Scenario], level: Level = "likely") -> TotalColumns:
         """Each measure has a row per scenario and a column per group."""
         threads = min(os.cpu_count() or 1, _MOST_THREADS)
-        batches = self._batches(scenarios, min(_BATCH_POINTS, -(-len(scenarios) // threads)))
+        batches = self._batches(
+            scenarios, min(_BATCH_POINTS, max(-(-len(scenarios) // threads), _LEAST_POINTS))
+        )
         # Most families run alike at most points.
         RUNNER.expect(len(self.group) * (len(batches) + len(scenarios) // 3))
         for batch in batches:
@@ -134,8 +138,7 @@ class Meter:
 
     def _measure(self, batch: _Batch, level: Level) -> TotalColumns:
         engine, estimates = self.replayer.engine(batch.policies[0])
-        examples = self.replayer.with_models(batch.policies[0], self._examples)
-        cards = self._cards(examples)
+        examples, cards = self._priced_examples(batch.policies[0])
         bins = Bins(self._kind, LARGE_PROMPT_TOKENS, cards.long_context_above_tokens)
         sums, endings = engine.sweep(
             batch.policies, batch.manual_row, estimates.guesses(level), bins
@@ -145,6 +148,13 @@ class Meter:
             batch, endings
         )
         return {name: np.reshape(column, (len(endings), -1)) for name, column in columns.items()}
+
+    def _priced_examples(self, policies: Sequence[Policy]) -> tuple[Requests, RateCards]:
+        models = tuple(policy.model for policy in policies)
+        if models not in self._priced:
+            examples = self.replayer.with_models(policies, self._examples)
+            self._priced[models] = examples, self._cards(examples)
+        return self._priced[models]
 
     def _call_totals(
         self, examples: Requests, is_logged: Flags, cards: RateCards, sums: Ints
@@ -169,10 +179,8 @@ class Meter:
         conversation = trace.requests.conversation[self._last_rows]
         ending = self.replayer.endings(batch.policies, endings)[:, conversation]
         point, shown = np.nonzero(ending != Ending.FINISHED)
-        ending, group = (
-            ending[point, shown],
-            point * self.count + self.group[self._last_rows][shown],
-        )
+        ending = ending[point, shown]
+        group = point * self.count + self.group[self._last_rows][shown]
         is_new = ending != trace.conversations.ending[conversation[shown]]
         return {
             **conversation_totals(np.arange(len(group)), ending, group, count),

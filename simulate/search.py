@@ -8,6 +8,8 @@ Those are then replayed: no figure that is reported is a sum of effects.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import compress
+from operator import itemgetter
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -29,7 +31,9 @@ LEAST_SHARE = 0.002
 
 _EFFORT = {Reach.NARROW: 1, Reach.BROAD: 5}  # times `LEAST_SHARE`, to settle near ties
 _MOST_ROUNDS = 5
-_REPLAYED_PER_ROUND = 12
+_REPLAYED_PER_ROUND = 8
+
+Move = tuple[Knob, Any]
 
 
 class Outcome(NamedTuple):
@@ -100,6 +104,7 @@ class Search:
         (self.now,) = self.options([{}])
         self._least_usd = max(LEAST_SHARE * self.now.likely.cost_usd, 1e-9)
         self._pool = [self.now]
+        self._passed: set[Move] = set()
         self._values: dict[Knob, Sequence[Any]] = {}
 
     def find(self, knobs: Sequence[Knob]) -> Found:
@@ -108,7 +113,7 @@ class Search:
         unconfirmed: list[Knob] = []
         self._explore(usable)
         while True:
-            advised, changes = self._pruned(self._pick())
+            advised, changes = self._pick_without_waste()
             doubted = [c.knob for c in changes if self._is_doubted(c, advised)]
             if not doubted:
                 break
@@ -181,13 +186,15 @@ class Search:
         effort_usd = self._least_usd * sum(_EFFORT[knob.reach] for knob in option.choices)
         return round(fmean(outcome.cost_usd for outcome in option.outcomes) + effort_usd, 9)
 
-    def _pruned(self, advised: Option) -> tuple[Option, list[Change]]:
-        """Without the changes that the others have made pointless, the broadest first."""
+    def _pick_without_waste(self) -> tuple[Option, list[Change]]:
+        """One with a change that the others have made pointless gives way to one without it."""
+        advised = self._pick()
         knobs = sorted(advised.choices, key=lambda knob: -knob.reach)
         withouts = self.options([turned(advised.choices, knob, None) for knob in knobs])
         for without in withouts:
             if not self._is_better(advised, without) and self._is_admitted(without):
-                return self._pruned(without)
+                self._pool = [without, *(o for o in self._pool if o.choices != advised.choices)]
+                return self._pick_without_waste()
         validations = self.held_out.validations(
             advised.choices, {k: self._values[k] for k in knobs}
         )
@@ -204,66 +211,90 @@ class Search:
     # Searching
 
     def _values_that_matter(self, knobs: Sequence[Knob]) -> dict[Knob, Sequence[Any]]:
-        """For one model or agent type, a value that does next to nothing alone is tried no more."""
-        values: dict[Knob, list[Any]] = {k: [] if k.key else list(k.values) for k in knobs}
+        """Without those that do nothing alone, or whose model or agent type hardly counts."""
         moves, now = [(k, value) for k in knobs if k.key for value in k.values], self.now.likely
         outcomes = self.outcomes([{knob: value} for knob, value in moves], "likely")
-        for (knob, value), outcome in zip(moves, outcomes, strict=True):
-            if self._may_be_better(outcome, now) or self._saves(now, outcome):
-                values[knob].append(value)
-        return dict(values)
+        effects = {m: outcome for m, outcome in zip(moves, outcomes, strict=True) if outcome != now}
+        counting = {
+            knob
+            for (knob, _), outcome in effects.items()
+            if self._may_be_better(outcome, now) or self._saves(now, outcome)
+        }
+        return {
+            k: [v for v in k.values if not k.key or (k in counting and (k, v) in effects)]
+            for k in knobs
+        }
 
     def _explore(self, knobs: Sequence[Knob]) -> None:
         narrow = [knob for knob in knobs if knob.reach == Reach.NARROW]
-        best = self._descend({}, narrow)
-        # The main TTL moves the best window, so the other TTL gets a search of its own.
-        for knob in (knob for knob in narrow if knob.key is None):
+        self._descend({}, narrow)
+        best = self._best
+        # The main TTL moves the best window, so its other values get a round of their own.
+        for knob in (knob for knob in narrow if knob.key is None and len(narrow) > 1):
             for value in knob.values:
-                if [value] != ([best[knob]] if knob in best else list(knob.now)):
-                    self._round(turned(best, knob, value), [k for k in narrow if k is not knob])
-        self._descend(min(self._pool, key=self._rank).choices, knobs)
+                if [value] != ([best.choices[knob]] if knob in best.choices else list(knob.now)):
+                    others = [other for other in narrow if other is not knob]
+                    self._round(turned(best.choices, knob, value), others)
+        best = self._best
+        self._round(best.choices, [knob for knob in knobs if knob not in narrow])
+        if self._best is not best:
+            self._descend(self._best.choices, knobs)
 
-    def _descend(self, point: Choices, knobs: Sequence[Knob]) -> Choices:
+    @property
+    def _best(self) -> Option:
+        return min(self._pool, key=self._rank)
+
+    def _descend(self, point: Choices, knobs: Sequence[Knob]) -> None:
         for _ in range(_MOST_ROUNDS):
-            before = self._rank(min(self._pool, key=self._rank))
-            self._round(point, knobs)
-            best = min(self._pool, key=self._rank)
-            point = best.choices
-            if self._rank(best) > (*before[:2], before[2] - self._least_usd):
-                break
-        return point
+            if self._round(point, knobs) or self._best.choices == point:
+                return
+            point = self._best.choices
 
-    def _round(self, point: Choices, knobs: Sequence[Knob]) -> None:
-        (centre,), menus = self.options([point]), self._menus(point, knobs)
-        front = _front(centre, menus)
-        cheapest_usd = min(self._within_bound(front), key=lambda c: c.cost_usd).cost_usd
-        near = [
-            c for c in self._within_bound(front) if c.cost_usd <= (1 + NEAR_SHARE) * cheapest_usd
-        ]
-        combined = self.options([c.choices for c in (*_spread(near), *_spread(front))])
-        singles = (option for menu in menus.values() for option in menu)
-        self._pool += filter(self._is_admitted, (*combined, *singles))
-
-    def _within_bound(self, front: Sequence["_Sum"]) -> Sequence["_Sum"]:
+    def _round(self, point: Choices, knobs: Sequence[Knob]) -> bool:
+        """Returns whether the effects did add up, so that another round would find no more."""
+        menus = self._menus(point, knobs)
+        front = _front(point, self.outcomes([point], "likely")[0], menus)
         most = self.most_compactions
-        return [c for c in front if most is None or c.compactions <= most] or front[:1]
+        allowed = [c for c in front if most is None or c.compactions <= most] or front[:1]
+        near = [c for c in allowed if c.cost_usd <= (1 + NEAR_SHARE) * allowed[-1].cost_usd]
+        points = [allowed[-1].choices, *(c.choices for c in (*_spread(near), *_spread(front)))]
+        self._pool += filter(self._is_admitted, options := self.options(points))
+        is_as_summed = abs(options[0].likely.cost_usd - allowed[-1].cost_usd) < self._least_usd
+        moves_ttl = any(k.key is None and points[0].get(k) != point.get(k) for k in knobs)
+        return is_as_summed and self._is_admitted(options[0]) and not moves_ttl
 
-    def _menus(self, point: Choices, knobs: Sequence[Knob]) -> dict[Knob, list[Option]]:
-        """Per knob: leaving it as it is now, and the values that are better than that."""
+    def _menus(self, point: Choices, knobs: Sequence[Knob]) -> dict[Knob, dict[Any, Outcome]]:
+        """Per knob: leaving it as it is now, under None, and the values that are better."""
         moves = [(knob, value) for knob in knobs for value in (None, *self._values[knob])]
         likely = self.outcomes([turned(point, *move) for move in moves], "likely")
-        hopeful = []
-        for move, outcome in zip(moves, likely, strict=True):
-            if move[1] is None:
-                unturned = outcome
-            if move[1] is None or self._may_be_better(outcome, unturned):
-                hopeful.append(move)
-        menus: dict[Knob, list[Option]] = {}
-        options = self.options([turned(point, *move) for move in hopeful])
-        for (knob, value), option in zip(hopeful, options, strict=True):
-            if value is None or self._is_better(option, menus[knob][0]):
-                menus.setdefault(knob, []).append(option)
+        menus: dict[Knob, dict[Any, Outcome]] = {knob: {} for knob in knobs}
+        for (knob, value), outcome in zip(moves, likely, strict=True):
+            if value is None or self._may_be_better(outcome, menus[knob][None]):
+                menus[knob][value] = outcome
+        for knob, value in self._failing(point, menus):
+            del menus[knob][value]
         return {knob: _rescuing(menu) for knob, menu in menus.items()}
+
+    def _failing(self, point: Choices, menus: dict[Knob, dict[Any, Outcome]]) -> list[Move]:
+        """At the other estimates. Of those that passed before, only the cheapest is tried."""
+        moves = [
+            (knob, value)
+            for knob, menu in menus.items()
+            for value, outcome in menu.items()
+            if value is not None
+            and ((knob, value) not in self._passed or outcome == min(menu.values()))
+        ]
+        points = [turned(point, knob, v) for knob, value in moves for v in (value, None)]
+        options = self.options(points)
+        verdicts = list(map(self._is_better, options[::2], options[1::2]))
+        passed = compress(options[::2], verdicts)
+        self._pool += (o for o in passed if self._is_admitted(o) and not self._may_rescue(o))
+        self._passed.update(compress(moves, verdicts))
+        return [move for move, has_passed in zip(moves, verdicts, strict=True) if not has_passed]
+
+    def _may_rescue(self, option: Option) -> bool:
+        """Such a value enters the pool only by way of `_rescuing`."""
+        return option.ended_early < self.now.ended_early
 
     def _may_be_better(self, outcome: Outcome, before: Outcome) -> bool:
         has_fewer = outcome.compactions < before.compactions and self._excess(self.now) > 0
@@ -283,9 +314,13 @@ class Search:
         return kept
 
     def _mentions(self, advised: Option, knobs: Sequence[Knob]) -> list[Option]:
-        menus = self._menus(advised.choices, knobs).values()
-        best = (min(menu, key=lambda option: option.likely.cost_usd) for menu in menus)
-        return [o for o in best if o.likely.cost_usd < (1 - NEAR_SHARE) * advised.likely.cost_usd]
+        moves = [(knob, value) for knob in knobs for value in knob.values]
+        likely = self.outcomes([turned(advised.choices, *move) for move in moves], "likely")
+        hopeful: dict[Knob, Choices] = {}
+        for (knob, value), outcome in sorted(zip(moves, likely, strict=True), key=itemgetter(1)):
+            if outcome.cost_usd < (1 - NEAR_SHARE) * advised.likely.cost_usd:
+                hopeful.setdefault(knob, turned(advised.choices, knob, value))
+        return [o for o in self.options(list(hopeful.values())) if self._is_better(o, advised)]
 
 
 class _Sum(NamedTuple):
@@ -294,35 +329,34 @@ class _Sum(NamedTuple):
     choices: Choices
 
 
-def _front(centre: Option, menus: dict[Knob, list[Option]]) -> list[_Sum]:
+def _front(point: Choices, at: Outcome, menus: dict[Knob, dict[Any, Outcome]]) -> list[_Sum]:
     """The combinations that no other beats in both compactions and cost, if effects add up."""
-    at = centre.likely
-    front = [_Sum(at.compactions, at.cost_usd, centre.choices)]
+    front = [_Sum(at.compactions, at.cost_usd, point)]
     for knob, menu in menus.items():
         sums = [
             (
-                total.compactions + option.likely.compactions - at.compactions,
-                round(total.cost_usd + option.likely.cost_usd - at.cost_usd, 9),
+                total.compactions + outcome.compactions - at.compactions,
+                round(total.cost_usd + outcome.cost_usd - at.cost_usd, 9),
                 total.choices,
-                option.choices.get(knob),
+                value,
             )
-            for option in menu
+            for value, outcome in menu.items()
             for total in front
         ]
         front = []
-        for compactions, cost_usd, choices, value in sorted(sums, key=lambda each: each[:2]):
+        for compactions, cost_usd, choices, value in sorted(sums, key=itemgetter(0, 1)):
             if not front or cost_usd < front[-1].cost_usd:
                 front.append(_Sum(compactions, cost_usd, turned(choices, knob, value)))
     return front
 
 
-def _rescuing(menu: list[Option]) -> list[Option]:
+def _rescuing(menu: dict[Any, Outcome]) -> dict[Any, Outcome]:
     """Where a knob lets a stopped agent finish, only its roomiest value.
 
     The log ends where the agent was stopped, so it cannot show that less room would do.
     """
-    safest = min(menu, key=lambda option: (option.ended_early, option.likely.compactions))
-    return [safest] if safest.ended_early < menu[0].ended_early else menu
+    safest = min(menu, key=lambda value: (menu[value].ended_early, menu[value].compactions))
+    return {safest: menu[safest]} if menu[safest].ended_early < menu[None].ended_early else menu
 
 
 def _spread(front: Sequence[_Sum]) -> Iterable[_Sum]:

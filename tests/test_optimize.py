@@ -221,3 +221,10 @@ def test_a_bad_bound_is_refused(cli, recordings, flags):
     run = cli("optimize", recordings / "doc-reader/default", *flags.split())
     assert run.code == 2
     assert run.text.startswith(f"ctxsim: {flags.split()[0]}:")
+
+
+def test_a_window_that_pays_only_under_the_old_ttl_is_not_advised():
+    """With every request cold, a small window pays. With the 1h TTL it is compactions wasted."""
+    trace = loaded(conversation(turns(*range(20_000, 130_000, 5_000), gap=600)))
+    assert ctxsim.replay(trace, window="100k").verdict == "cheaper"
+    assert ctxsim.optimize(trace).settings == {"promptCacheTtl": "1h"}

@@ -75,8 +75,8 @@ class Advice(Result):
     def cost_range_usd(self) -> tuple[float, float]:
         now, advised = self.found.now, self.found.advised
         margin_usd = REPLAY_ERROR_SHARE * abs(now.likely.cost_usd - advised.likely.cost_usd)
-        low_usd, high_usd = self.replay.cost_range_usd
-        return low_usd - margin_usd, high_usd + margin_usd
+        costs_usd = [outcome.cost_usd for outcome in advised.outcomes]
+        return min(costs_usd) - margin_usd, max(costs_usd) + margin_usd
 
     @cached_property
     def changes(self) -> list[dict[str, Any]]:

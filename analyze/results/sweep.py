@@ -62,7 +62,13 @@ class Sweep(Result):
 
     @cached_property
     def cheapest(self) -> Replay | None:
-        return Replay(self.study, self.points[self.ranking[0]].scenario) if self.ranking else None
+        if not self.ranking:
+            return None
+        replay = Replay(self.study, self.points[self.ranking[0]].scenario)
+        if replay.moves_compactions:  # the same as it would work out, but sooner
+            others = (self.study.totals([replay.scenario], level) for level in ("low", "high"))
+            replay.other_estimates = [totals for (totals,) in others]
+        return replay
 
     def flaw(self, totals: Totals) -> str:
         if totals.get(CUT_SHORT):

@@ -144,9 +144,9 @@ class Batch(NamedTuple):
     subject_count: int
     first_span: Column  # per conversation, and one more; a span is a run of rows of one subject
     span_subject: Column
-    rules_id: Column  # per policy: the same for the same rules
+    rules_id: Column  # per policy: the same as at the point before, unless the rules have changed
     room_tokens: Column  # per policy: the smaller of trigger and limit
-    other_rules_id: Column  # per policy: the same for rules that differ in their room alone
+    other_rules_id: Column  # per policy: likewise, for the rules other than those two
 
 
 class Bins(NamedTuple):
