@@ -1,6 +1,7 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import polars as pl
 import pytest
 
 import ctxsim
@@ -129,6 +130,19 @@ def test_a_call_under_two_sessions_counts_once(tmp_path, executor, monkeypatch):
         ctxsim.export(tmp_path / "logs", out=tmp_path / session)
         shutil.rmtree(tmp_path / "logs")
     assert ctxsim.report(tmp_path, executor=executor).totals["requests"] == 5
+
+
+def test_one_client_is_chosen_across_batches(tmp_path, executor, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_CALLS", 1)
+    table = pl.DataFrame({"session": ["a", "b"], "model": ["claude-haiku-4-5", "gpt-5.4"]})
+    table = table.with_columns(started=1_797_152_400, input_tokens=9, output_tokens=1)
+    ctxsim.export(table, out=tmp_path)
+    assert ctxsim.report(tmp_path, executor=executor).totals["requests"] == 2
+    options = {"client": "codex", "compact_limit": "100k"}
+    streamed = ctxsim.replay(tmp_path, executor=executor, **options)
+    assert same(streamed.to_dict(), ctxsim.replay(tmp_path, **options).to_dict())
+    with pytest.raises(ctxsim.InputError, match="Choose with --client"):
+        ctxsim.replay(tmp_path, executor=executor, window="100k")
 
 
 def test_large_exports_stream_unasked_and_list_the_dearest(company, cli, monkeypatch):

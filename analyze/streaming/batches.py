@@ -14,10 +14,12 @@ from ctxsim.analyze.export.reading import ALWAYS_WRITTEN, Export
 from ctxsim.analyze.export.tables import as_table
 from ctxsim.analyze.readers.overlap import distinct_rows, merged
 from ctxsim.analyze.selection import OF_CONVERSATIONS, wanted_conversations
-from ctxsim.simulate.columns import Ints
+from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.trace import Conversations, Kind, Problems, Requests, Trace
 
 BATCH_CALLS = 250_000
+_SIEVE_SIZE = 2**26
+_SIFTED_AT_ONCE = 2**21
 
 Name = tuple[str, str]
 """A conversation's session and id."""
@@ -61,11 +63,19 @@ class Survey:
         tables = [as_table(Problems, export.frame("problems")) for export in self._exports]
         return distinct_rows(Problems.concat(tables))
 
-    def names(self) -> Trace:
-        """A trace that has every agent type and model, to check settings against."""
+    def outline(self) -> Dataset:
+        """A hidden call for each client and agent type, which names can be checked against."""
+        kinds = as_table(Conversations, self._table.select("client", "agent_type").unique())
+        calls = Requests.build(len(kinds), conversation=np.arange(len(kinds)))
+        return Dataset(Trace(calls, kinds, problems=self.problems), np.zeros(len(kinds), np.bool_))
+
+    def models(self) -> Requests:
+        """A call for each."""
         models = pl.concat(e.scan("requests").select("model").unique() for e in self._exports)
-        kinds = self._table.select("client", "agent_type").unique()
-        return Trace(as_table(Requests, models.unique().collect()), as_table(Conversations, kinds))
+        return as_table(Requests, models.unique().collect())
+
+    def keep_clients(self, clients: Sequence[str]) -> None:
+        self._table = self._table.filter(pl.col("client").is_in(clients))
 
     def batches(self, options: Mapping[str, Any]) -> list[Batch]:
         """Those in which the filters show a conversation."""
@@ -107,11 +117,13 @@ class Survey:
         named = pl.concat([forks, starts]).filter(pl.col("key") != 0)
         if named.is_empty():
             return []
-        calls = pl.concat(
-            export.scan("requests").select("key", "conversation", export=pl.lit(number))
+        sieve = np.zeros(_SIEVE_SIZE, np.bool_)
+        sieve[named["key"].to_numpy() & (_SIEVE_SIZE - 1)] = True
+        holders = pl.concat(
+            calls.with_columns(export=pl.lit(number))
             for number, export in enumerate(self._exports)
+            for calls in _sifted(export, sieve)
         )
-        holders = calls.join(named.lazy(), "key", how="semi").collect(engine="streaming")
         found = holders.join(self._table, ["export", "conversation"]).select(named.columns)
         shared = pl.concat([named, found]).unique().filter(pl.col("key").is_duplicated())
         return shared.group_by("key").all()["session_code"].to_list()
@@ -125,6 +137,14 @@ def _outline(export: Export) -> pl.DataFrame:
         )
     table = export.frame("conversations").select("conversation", *ALWAYS_WRITTEN["conversations"])
     return table.join(sizes, "conversation", maintain_order="left")
+
+
+def _sifted(export: Export, sieve: Flags) -> Iterator[pl.DataFrame]:
+    """The calls whose keys are marked, and the few others that share a mark with one."""
+    keys = export.scan("requests").select("key", "conversation")
+    for start in range(0, export.manifest.rows["requests"] + 1, _SIFTED_AT_ONCE):
+        calls = keys.slice(start, _SIFTED_AT_ONCE).collect()
+        yield calls.filter(sieve[calls["key"].to_numpy() & (_SIEVE_SIZE - 1)])
 
 
 def _roots(links: Sequence[Sequence[int]]) -> dict[int, int]:

@@ -13,14 +13,12 @@ from ctxsim.analyze.dataset import Dataset
 from ctxsim.analyze.readers.pool import run_all
 from ctxsim.analyze.results.replay import Replay
 from ctxsim.analyze.results.report import Report
-from ctxsim.analyze.scenarios import scenario_from
 from ctxsim.analyze.selection import OF_CONVERSATIONS, ended_ms
 from ctxsim.analyze.streaming.batches import Batch, Name, Survey, names_of
 from ctxsim.analyze.streaming.results import Part, StreamedReplay, StreamedReport, part_of
 from ctxsim.analyze.study import Study, default_price_date
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.scenario import Scenario
-from ctxsim.simulate.trace import Trace
 
 T = TypeVar("T")
 Options = Mapping[str, Any]
@@ -39,12 +37,14 @@ class Stream:
         self._executor, self._survey = executor, Survey(folders)
         # Names and --last are settled here, since no batch knows them all.
         self._options = {k: v for k, v in options.items() if k not in (*OF_CONVERSATIONS, "last")}
+        client = values.chosen_client(options.get("client"))
+        outline = replace(self._survey.outline(), paths=tuple(paths)).of_client(client)
+        self._blank = _study(outline, self._options)
+        self._survey.keep_clients(outline.trace.conversations.client.present())
         self._batches = self._survey.batches(options)
-        nothing = replace(Trace.empty(), problems=self._survey.problems)
-        self._blank = _study(Dataset.of(nothing, tuple(paths)), self._options)
         if last := values.option(options, "last", values.count):
             self._keep_last(last)
-        self._batches[:1] = [replace(b, problems=nothing.problems) for b in self._batches[:1]]
+        self._batches[:1] = [replace(b, problems=outline.trace.problems) for b in self._batches[:1]]
 
     def report(self, by: str | None) -> Report:
         nothing = Report(self._blank, by)
@@ -55,9 +55,8 @@ class Stream:
         settings = {name: value for name, value in self._options.items() if name != "compact_at"}
         if "compact_at" in self._options and len(self._batches) != 1:
             raise InputError("--compact-at: Choose one conversation with --session ID or --last 1.")
-        scenario = scenario_from(
-            settings, self._survey.names(), self._blank.book, self._blank.is_shown
-        )
+        names = replace(self._blank.trace, requests=self._survey.models())
+        scenario = _study(Dataset.of(names), self._options).scenario(settings)
         nothing = Replay(self._blank, scenario, by)
         parts = self._map(partial(_replay, self._options, scenario, by))
         return StreamedReplay(self._blank, scenario, by, parts) if parts else nothing

@@ -1,12 +1,11 @@
 """Any agent's usage, as a plain table of requests or in TraceLab's shape. See docs/formats.md."""
 
 import gzip
+import json
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, cast
-
-import msgspec
 
 from ctxsim.analyze.readers.tables.names import column_named
 
@@ -18,7 +17,7 @@ IS_NAMED_ONLY = True
 
 UNREADABLE = (OSError, EOFError, zlib.error)
 _BY_SUFFIX = {".csv": "csv", ".tsv": "csv", ".parquet": "parquet"}
-_OPENING_BYTES = 1 << 20
+_OPENING_BYTES = 1 << 18
 
 
 def default_folders(environ: Mapping[str, str]) -> list[Path]:
@@ -60,10 +59,11 @@ def bare(line: bytes) -> bytes:
 
 
 def _first_keys(file: Path) -> list[str]:
+    """Leniently, so that a fault in the first line is reported by the right reader."""
     try:
         with opened(file) as stream:
-            lines = iter(lambda: stream.readline(_OPENING_BYTES), b"")
-            line = next(filter(None, map(bare, lines)), b"")
-        return list(msgspec.json.decode(line, type=dict[str, msgspec.Raw]))
+            opening = bare(stream.read(_OPENING_BYTES)).decode(errors="replace")
+        first, _ = json.JSONDecoder().raw_decode(opening)
     except (*UNREADABLE, ValueError, RecursionError):
         return []
+    return list(first) if isinstance(first, dict) else []

@@ -81,7 +81,7 @@ def _header(lines: list[str]) -> tuple[int, str, list[str]]:
 
 
 def _read_jsonl(content: bytes, source: str) -> Trace:
-    records = [_record(line, number, source) for number, line in enumerate(content.split(b"\n"), 1)]
+    records = [_record(line, number, source) for number, line in enumerate(content.splitlines(), 1)]
     keys = list(dict.fromkeys(key for record in records for key in record))
     columns = {key: [_text(record.get(key)) for record in records] for key in keys}
     return read_frame(pl.DataFrame(columns, dict.fromkeys(keys, pl.String)), source)

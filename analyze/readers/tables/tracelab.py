@@ -50,7 +50,7 @@ class _Round(msgspec.Struct, gc=False):
 
 
 def read_tracelab(lines: Iterable[bytes], source: str) -> Trace:
-    decode, chunks, rows = msgspec.json.Decoder(_Round).decode, [], []
+    decode, chunks, rows = msgspec.json.Decoder(_Round, strict=False).decode, [], []
     tools: list[tuple[int, str | None, int]] = []
     skipped: dict[int, str] = {}
     for number, line in enumerate(map(bare, lines), 1):
