@@ -256,10 +256,11 @@ class Search:
         front = _front(point, self.outcomes([point], "likely")[0], menus)
         most = self.most_compactions
         allowed = [c for c in front if most is None or c.compactions <= most] or front[:1]
-        near = [c for c in allowed if c.cost_usd <= (1 + NEAR_SHARE) * allowed[-1].cost_usd]
+        summed_usd = allowed[-1].cost_usd  # below 0, where two knobs claim the same saving
+        near = [c for c in allowed if c.cost_usd <= summed_usd + NEAR_SHARE * abs(summed_usd)]
         points = [allowed[-1].choices, *(c.choices for c in (*_spread(near), *_spread(front)))]
         self._pool += filter(self._is_admitted, options := self.options(points))
-        is_as_summed = abs(options[0].likely.cost_usd - allowed[-1].cost_usd) < self._least_usd
+        is_as_summed = abs(options[0].likely.cost_usd - summed_usd) < self._least_usd
         moves_ttl = any(k.key is None and points[0].get(k) != point.get(k) for k in knobs)
         return is_as_summed and self._is_admitted(options[0]) and not moves_ttl
 

@@ -1,9 +1,12 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import ctxsim
 from ctxsim.analyze.output.page import Snippet
-from ctxsim.simulate.totals import over_100k
+from ctxsim.simulate.totals import ended_early, over_100k
 from ctxsim.simulate.trace import Cause
+from tests.test_replay_invariants import traces
 from tests.traces import HAIKU, SONNET, compaction, conversation, loaded, subagent, turn, turns
 from tests.transcripts import prompt, write
 
@@ -164,12 +167,12 @@ def test_a_bound_that_cannot_be_met_is_said_so():
 def test_idle_compaction_is_advised_only_to_a_client_that_is_seen_to_have_it():
     steps = [*turns(20_000, 150_000, 151_000), turn(152_000, gap=9_000), turn(153_000)]
     sleeper = conversation(steps, ttl=3600)
-    given = {"window": "1M", "ttl": "1h"}
-    advice = ctxsim.optimize(loaded(sleeper), **given)
+    fixed = {"window": "1M", "ttl": "1h"}
+    advice = ctxsim.optimize(loaded(sleeper), **fixed)
     assert advice.verdict == "keep"
     assert any(note.startswith("Idle compaction from 150k") for note in advice.notes)
     idle = [*turns(20_000, 210_000), compaction(210_100, gap=3_240), turn(30_000, gap=9_000)]
-    advice = ctxsim.optimize(loaded(sleeper, session(2, idle, ttl=3600)), **given)
+    advice = ctxsim.optimize(loaded(sleeper, session(2, idle, ttl=3600)), **fixed)
     assert advice.settings == {
         "idleCompaction": True,
         "env": {"CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS": "150000"},
@@ -228,3 +231,14 @@ def test_a_window_that_pays_only_under_the_old_ttl_is_not_advised():
     trace = loaded(conversation(turns(*range(20_000, 130_000, 5_000), gap=600)))
     assert ctxsim.replay(trace, window="100k").verdict == "cheaper"
     assert ctxsim.optimize(trace).settings == {"promptCacheTtl": "1h"}
+
+
+@settings(max_examples=40)
+@given(traces(), st.sampled_from([None, 0, 2]))
+def test_advice_on_any_trace_leaves_no_work_undone_and_saves_what_it_says(trace, most):
+    advice = ctxsim.optimize(trace, max_compactions=most)
+    replay = ctxsim.replay(trace, price_date="latest", **advice.options)
+    assert replay.saving_usd == pytest.approx(advice.to_dict()["saving_usd"], abs=1e-9)
+    assert all(ended_early(totals) == 0 for totals in replay.other_estimates)
+    if most is None and advice.options:
+        assert replay.cost_range_usd[1] < replay.recorded["total_cost_usd"]

@@ -127,7 +127,7 @@ def _trade_off(advice: "Advice") -> Iterator[Grid]:
         ]
         for option in shown
     ]
-    yield Grid(("Trade-off", "Compactions", "Cost", "Change"), rows)
+    yield Grid(("Trade-off (--max-compactions)", "Compactions", "Cost", "Change"), rows)
 
 
 def _name(choices: Choices) -> str:
@@ -176,8 +176,12 @@ def _evidence(advice: "Advice") -> str:
     sessions = words.plural(changed, "session") + f" of {shown:,}" * (changed < shown)
     if len(unchecked) == len(advice.changes):
         return f"This rests on only {sessions}, too few to leave any out."
-    holds = f"This rests on {sessions}, and holds on sessions left out of the search."
-    return holds + f" Too few to leave any out: {words.listed(unchecked)}." * bool(unchecked)
+    if not unchecked:
+        return f"This rests on {sessions}, and holds on sessions left out of the search."
+    return (
+        f"This rests on {sessions}. For {words.listed(unchecked)} they are too few to leave any "
+        "out; the rest holds on sessions left out of the search."
+    )
 
 
 def _change_notes(advice: "Advice") -> Iterator[str]:
