@@ -73,8 +73,8 @@ def options_of(recording: Path) -> dict[str, Any]:
     }
 
 
-def compare(source: Path, target: Path) -> Pair:
-    totals = ctxsim.replay(source, **options_of(target)).simulated
+def compare(source: Path, target: Path, **estimates: Any) -> Pair:
+    totals = ctxsim.replay(source, **options_of(target), **estimates).simulated
     predicted = Outcome(
         totals["compactions"],
         totals["max_prompt"],
@@ -85,8 +85,18 @@ def compare(source: Path, target: Path) -> Pair:
     return Pair(source, target, predicted, truth(target))
 
 
+def with_true_summaries(pair: Pair) -> Pair:
+    """The same replay, told the mean size of the summaries. What error is left is the formula's."""
+    total = json.loads((pair.target / "truth.json").read_text())["total"]
+    if not total["summary_requests"]:
+        return pair
+    mean_tokens = total["unlogged"]["output_tokens"] // total["summary_requests"]
+    return compare(pair.source, pair.target, summary_tokens=mean_tokens)
+
+
 def variations(folder: Path) -> list[Path]:
-    recordings = sorted(path.parent for path in folder.glob("*/*/truth.json"))
+    workloads = [default.parent for default in folder.glob("*/default")]
+    recordings = sorted(path.parent for w in workloads for path in w.glob("*/truth.json"))
     return [recording for recording in recordings if recording.name != "default"]
 
 
@@ -112,17 +122,26 @@ def table(heading: str, pairs: Sequence[Pair]) -> Iterator[str]:
             f"| {pair.max_prompt_error:+z.1%} | {ours.over_100k} / {true.over_100k} "
             f"| ${ours.cost_usd:.4f} | ${true.cost_usd:.4f} | {pair.cost_error:+z.1%} |"
         )
+    yield f"\n{score(pairs)}"
+
+
+def score(pairs: Sequence[Pair]) -> str:
     errors = [abs(pair.cost_error) for pair in pairs]
     exact = sum(pair.predicted.compactions == pair.true.compactions for pair in pairs)
-    yield (
-        f"\nCompactions are exact in {exact} of {len(pairs)}. "
+    return (
+        f"Compactions are exact in {exact} of {len(pairs)}. "
         f"The cost is off by {mean(errors):.1%} on average and {max(errors):.1%} at worst."
     )
 
 
 def tables(folder: Path) -> str:
-    directions = {"From `default` to": forwards(folder), "To `default` from": backwards(folder)}
-    return "\n\n".join("\n".join(table(*item)) for item in directions.items() if item[1])
+    pairs = forwards(folder)
+    directions = {"From `default` to": pairs, "To `default` from": backwards(folder)}
+    parts = ["\n".join(table(*item)) for item in directions.items() if item[1]]
+    if pairs:
+        informed = score([with_true_summaries(pair) for pair in pairs])
+        parts.append(f"From `default` again, given the true mean summary size:\n{informed}")
+    return "\n\n".join(parts)
 
 
 def main() -> None:
