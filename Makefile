@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint budgets accuracy record lock
+.PHONY: demo test lint budgets accuracy record notebooks lock
 
 demo: $(VENV)/installed
 	@$(BIN)/ctxsim demo
@@ -23,6 +23,10 @@ accuracy: $(VENV)/installed
 
 record: $(VENV)/installed
 	@$(BIN)/python -m benchmarks.recorder $(VERSION) $(WORKLOADS)
+
+notebooks: $(VENV)/installed
+	$(BIN)/python scripts/run_notebooks.py
+	$(BIN)/ctxsim demo --plot docs/images/sawtooth.png > /dev/null
 
 lock: $(VENV)/installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev \

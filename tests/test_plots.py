@@ -32,6 +32,7 @@ def bar_lengths(ax, axis=0):
     return {
         name: [np.ptp(path.vertices[:, axis]) for path in bars.get_paths()]
         for name, bars in marks(ax).items()
+        if bars in ax.collections
     }
 
 
@@ -186,3 +187,26 @@ def test_a_file_that_cannot_be_written(cli, tmp_path):
     finished = cli("demo", "--plot", tmp_path / "a.png")
     assert finished.code == 2
     assert "a.png: cannot write this file" in finished.text
+
+
+@pytest.mark.parametrize(("stagger_ms", "writers"), [(5_000, 2), (0, 20)])
+def test_the_fan_out_shows_who_wrote_the_prefix(stagger_ms, writers):
+    """One writer per type; unstaggered, all that start at once: 16 readers and 4 checkers."""
+    ax = drawn(ctxsim.synth("fan-out", stagger_ms=stagger_ms))
+    lengths = bar_lengths(ax)
+    assert (len(lengths["Wrote the prefix"]), len(lengths["Read it"])) == (writers, 44 - writers)
+    assert title(ax) == f"Of 44 agents, {writers} wrote the prefix and {44 - writers} read it"
+
+
+def test_a_figure_is_drawn_as_a_share_of_its_limit():
+    check = ctxsim.check(ctxsim.demo_trace(), max_prompt=465_948, max_requests_over_100k=4)
+    assert [bar.get_width() for bar in drawn(check).patches] == [2, 0.5]
+
+
+def test_optimize_marks_its_advice_and_validate_its_errors():
+    advice = ctxsim.optimize(ctxsim.demo_trace())
+    place = [advice.agents["doc-reader"]["autoCompactWindow"], advice.simulated["total_cost_usd"]]
+    assert marks(drawn(advice))["Advised"].get_xydata()[0] == pytest.approx(place)
+    validation = ctxsim.validate(ctxsim.demo_trace())
+    share = drawn(validation).patches[0].get_width()
+    assert share == pytest.approx(1 + validation.cache.cost_error)

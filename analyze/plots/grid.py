@@ -203,14 +203,9 @@ def _label_sizes(ax: Axes, cut: _Cut, sizes: Floats, points: Ints) -> None:
 
 
 def _spread(places: Floats, most: int, first: Sequence[int] = ()) -> list[int]:
-    """Those of the rising `places` that leave room between them: `first`, the ends, then others."""
-    chosen: list[int] = []
-    if len(places):
-        room = np.ptp(places) / most
-        for index in (*first, 0, len(places) - 1, *range(len(places))):
-            if all(abs(places[index] - places[other]) > room for other in chosen):
-                chosen.append(index)
-    return sorted(chosen)
+    if not len(places):
+        return []
+    return style.spread(places, np.ptp(places) / most, [*first, 0, len(places) - 1])
 
 
 def _draw_heat_map(cut: _Cut, ax: Axes) -> None:

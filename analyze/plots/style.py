@@ -9,6 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import ScaledTranslation
+from numpy.typing import NDArray
 
 from ctxsim.analyze.output import words
 from ctxsim.analyze.plots import colours, lettering
@@ -98,6 +99,15 @@ def label_bars(ax: Axes, names: Sequence[str], texts: Sequence[str], ends: Seque
     ax.set(yticks=[], ylim=(len(names) - 0.5, -0.7), xlim=(0, max(ends) / room or 1))
 
 
+def spread(places: NDArray[Any], room: float, first: Sequence[int] = ()) -> list[int]:
+    """Those of the rising `places` that are more than `room` apart, starting from `first`."""
+    chosen: list[int] = []
+    for index in (*first, *range(len(places))):
+        if all(abs(places[index] - places[other]) > room for other in chosen):
+            chosen.append(index)
+    return sorted(chosen)
+
+
 def height_for(bars: int) -> float:
     return 2.0 + 0.5 * bars
 
@@ -137,7 +147,8 @@ def _legend(ax: Axes, below_inches: float) -> None:
     if not labels:
         return
     widths = [len(text) + _LEGEND_KEY_CELLS for text in labels]
-    columns = len(labels) if sum(widths) <= cells_across(ax) else cells_across(ax) // max(widths)
+    fits_one_row = sum(widths) + len(widths) <= cells_across(ax)
+    columns = len(labels) if fits_one_row else cells_across(ax) // max(widths)
     ax.legend(
         loc="upper left",
         bbox_to_anchor=(0, 0),

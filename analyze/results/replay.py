@@ -175,13 +175,14 @@ class Replay(Result):
         }
 
     def plots(self) -> dict[str, "Plot"]:
-        from ctxsim.analyze.plots import cost, gaps, prompt
+        from ctxsim.analyze.plots import cost, fan_out, gaps, prompt
 
         runs = {"Recorded": self.study.recorded, "Replayed": self.run}
         return {
             "prompt": prompt.plot(self.study.recorded, self.run),
             "cost": cost.of_scenarios(runs, self._answer()),
             "gaps": gaps.plot(self.study, self.scenario),
+            **fan_out.plots(self.run),
         }
 
     def what_if(self) -> tuple[Study, Scenario]:

@@ -88,13 +88,14 @@ class Report(Result):
         }
 
     def plots(self) -> dict[str, "Plot"]:
-        from ctxsim.analyze.plots import cost, gaps, prompt
+        from ctxsim.analyze.plots import cost, fan_out, gaps, prompt
 
         run, is_grouped = self.run, self._shows_every_row
         plots = {
             "cost": cost.of_groups(run, self.groups) if is_grouped else cost.over_time(run),
             "prompt": prompt.plot(run),
             "gaps": gaps.plot(*self.what_if()),
+            **fan_out.plots(run),
         }
         is_one = self.groups.count == 1 and not is_grouped
         return {"prompt": plots["prompt"]} | plots if is_one else plots

@@ -124,7 +124,7 @@ class Result(ABC):
         plots = self.plots()
         if not plots:
             raise InputError("This result has no plot.")
-        name = next(iter(plots)) if kind is None else str(kind).strip().lower()
+        name = next(iter(plots)) if kind is None else str(kind).strip().lower().replace("_", "-")
         if name not in plots:
             raise unknown_name("plot", kind, plots)
         return plots[name]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -21,6 +21,9 @@ from ctxsim.analyze.workload_files import to_toml
 from ctxsim.simulate.claude.findings import findings
 from ctxsim.simulate.synth.workload import Workload
 from ctxsim.simulate.totals import Totals, ended_early, over_100k
+
+if TYPE_CHECKING:
+    from ctxsim.analyze.plots.style import Plot
 
 _QUANTILES = {"p10": 0.1, "median": 0.5, "p90": 0.9}
 
@@ -72,6 +75,10 @@ class Synth(Report):
             "workload": msgspec.to_builtins(self.workload),
             "out": self.out and str(self.out),
         }
+
+    def plots(self) -> dict[str, "Plot"]:
+        plots = super().plots()
+        return {kind: plots[kind] for kind in ("fan-out", "prompt", *plots) if kind in plots}
 
     def page(self) -> Page:
         page = super().page()
