@@ -97,7 +97,8 @@ def test_notebook_runs_in_a_kernel_and_ends_in_a_setting(file, monkeypatch):
     monkeypatch.delenv("MPLBACKEND", raising=False)
     fresh = executed(file)
     assert not [output for output in outputs(fresh) if output.get("name") == "stderr"]
-    assert re.search("autoCompactWindow|promptCacheTtl", outputs(fresh)[-1].data["text/html"])
+    (advice,) = fresh.cells[-1].outputs
+    assert re.search("autoCompactWindow|promptCacheTtl", advice.data["text/html"])
     assert kinds_shown(nbformat.read(file, 4)) == kinds_shown(fresh), "Run `make notebooks`."
     assert not re.search(r"/(home|tmp|Users)/", file.read_text("utf-8"))
     assert file.stat().st_size < 300_000

@@ -12,7 +12,7 @@ from ctxsim.analyze.output.words import printable
 
 
 def write_page(page: Page, file: IO[str]) -> None:
-    console = Console(file=file, highlight=False)
+    console = Console(file=file, highlight=False, force_jupyter=False)
     _write_wrapped(console, page.answer, "bold")
     for block in page.blocks:
         console.line()

@@ -20,6 +20,7 @@ from ctxsim.simulate.trace import Ending, Requests, Trace
 from ctxsim.simulate.work import Work
 
 if TYPE_CHECKING:
+    from ctxsim.analyze.plots.style import Plot
     from ctxsim.simulate.synth.long_read import LongReads
 
 _COUNTED = ("compactions", "over_100k")
@@ -120,6 +121,11 @@ class FanOut(Result):
         return price(
             rows, rate_cards(rows, clients[rows.conversation], study.book, study.price_day)
         )
+
+    def plots(self) -> dict[str, "Plot"]:
+        from ctxsim.analyze.plots import fan_out
+
+        return fan_out.plots(self.run)
 
     def page(self) -> Page:
         if not len(self):
