@@ -87,7 +87,7 @@ def outputs(notebook):
 
 
 def kinds_shown(notebook):
-    return [[list(out.get("data", ())) for out in c.get("outputs", ())] for c in notebook.cells]
+    return [[sorted(out.get("data", ())) for out in c.get("outputs", ())] for c in notebook.cells]
 
 
 @pytest.mark.parametrize("file", NOTEBOOKS, ids=lambda file: file.stem)

@@ -138,10 +138,10 @@ def test_the_text_to_paste_does_what_the_slider_shows(visit):
 
 
 def test_the_page_of_optimize_opens_at_its_advice(visit):
-    page, advice = visit("optimize", "doc-reader"), ctxsim.optimize("doc-reader")
+    page, advice = visit("optimize", "ci-review"), ctxsim.optimize("ci-review")
     assert page.locator(".figure").all_inner_texts() == figures(advice)
-    window = advice.agents["doc-reader"]["autoCompactWindow"]
-    assert page.locator("pre").all_inner_texts()[0] == f"autoCompactWindow: {window}"
+    window = advice.agents["explorer"]["autoCompactWindow"]
+    assert page.inner_text("pre >> nth=0") == f"autoCompactWindow: {window}"
 
 
 def test_the_page_of_a_failed_check(visit):
