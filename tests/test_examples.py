@@ -6,6 +6,7 @@ Each finds the demo's transcripts as the user's own, and an empty working folder
 import doctest
 import inspect
 import re
+import socket
 import tarfile
 from importlib import import_module
 
@@ -61,8 +62,10 @@ def test_every_public_function_has_an_example():
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
-def test_manual(page):
+def test_manual(page, monkeypatch):
     """The examples of a page run in turn, so that one can use what an earlier one made."""
+    for owner, name in ((socket, "getaddrinfo"), (socket.socket, "connect")):
+        monkeypatch.setattr(owner, name, lambda *_, **__: pytest.fail("It uses the network."))
     names = {}
     for block in examples_in(page):
         line = block.map[0] + 1
