@@ -33,6 +33,8 @@ class Remedy:
 
 
 def remedies(recorded: Diagnosis) -> list[Remedy]:
+    if recorded.run.study.replayer.has_several_clients:
+        return []
     found = (*_longer_ttls(recorded), *_fewer_compactions(recorded))
     return [remedy for remedy in found if len(remedy.rows)]
 

@@ -15,6 +15,8 @@ from ctxsim.simulate.work import Work
 MISS_PERCENT = 5
 MISS_TOKENS = 2_000
 
+_FADED_SHARE = 0.8  # what a cache that fades holds after about five minutes
+
 
 class Miss(IntEnum):
     NONE = 0
@@ -69,7 +71,7 @@ def _causes(work: Work) -> Ints:
         Miss.TOOLS_CHANGED: logged("tools_changed"),
         Miss.SYSTEM_CHANGED: logged("system_changed"),
         Miss.HISTORY_CHANGED: logged("messages_changed") | work.was_cut,
-        Miss.EXPIRY: work.was_cold,
+        Miss.EXPIRY: work.was_cold | (work.share_left < _FADED_SHARE),
     }
     return np.select(list(causes.values()), list(causes), Miss.UNKNOWN)
 

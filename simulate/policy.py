@@ -1,7 +1,7 @@
 """What a client's `policy` module gives the replay step."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -139,6 +139,8 @@ class Client:
     recording: Callable[["Work", Assumptions], Recording]
     policy_for: Callable[[Any, Scenario, Any], Policy]
     """Given a subject of the recording, a scenario and the recording."""
+    usual_grid: Mapping[str, str]
+    """What `sweep` tries if it is given nothing."""
     usual_model: str
     """For a question that names none."""
     options: frozenset[str]

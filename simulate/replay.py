@@ -13,6 +13,7 @@ from ctxsim.simulate.columns import Flags, Floats, Ints, Labels
 from ctxsim.simulate.engine import Engine
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.estimates import Estimates, Level, estimate
+from ctxsim.simulate.groups import at
 from ctxsim.simulate.paced_engine import PacedEngine
 from ctxsim.simulate.policy import Policy
 from ctxsim.simulate.prices import PriceBook
@@ -73,11 +74,15 @@ class Replayer:
         recorded = self.recorded
         return [self.client.policy_for(s, scenario, recorded) for s in recorded.subjects[1]]
 
+    @property
+    def has_several_clients(self) -> bool:
+        return len(self._clients) > 1
+
     def require_one_client(self) -> None:
-        if len(self._clients) > 1:
+        if self.has_several_clients:
             raise InputError(
                 "One replay applies one client's settings, and these logs are from "
-                f"{' and '.join(client.title for client in self._clients)}. "
+                f"{', '.join(client.title for client in self._clients)}. "
                 f"Choose with --client {'|'.join(client.name for client in self._clients)}."
             )
 
@@ -131,6 +136,8 @@ class Replayer:
             calls.kept_last_step[call] > 0,
             self.logs_summaries(policies)[source_row],
         )
+        if self.client.takes_snapshot:
+            rows = self._with_overlaps(rows, calls, call, source_row)
         (ending,) = self.endings([policies], calls.ending[np.newaxis])
         results = self.trace.tool_results
         results = results.take(calls.is_made[results.request] > 0)
@@ -142,6 +149,18 @@ class Replayer:
             requests=rows,
             conversations=replace(self.trace.conversations, ending=ending),
             tool_results=replace(results, request=new_row),
+        )
+
+    def _with_overlaps(
+        self, rows: Requests, calls: Calls, call: Ints, source_row: Ints
+    ) -> Requests:
+        turns_before = np.cumsum(self.recorded.work.is_turn.astype(np.int64))
+        overlapped = turns_before[source_row] - at(turns_before, calls.snapshot[call])
+        is_beside = (call != source_row) & (calls.snapshot[call] >= 0)
+        return replace(
+            rows,
+            overlapped_turns=np.where(is_beside, overlapped, rows.overlapped_turns),
+            message_bytes=rows.message_bytes * (call == source_row),
         )
 
     def logs_summaries(self, policies: Sequence[Policy]) -> Flags:

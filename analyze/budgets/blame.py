@@ -12,6 +12,7 @@ from ctxsim.analyze.budgets.fixes import Fix, find_fix
 from ctxsim.analyze.budgets.suspects import Suspect, suspects
 from ctxsim.analyze.budgets.verdicts import Judged, Reading
 from ctxsim.analyze.study import ReplayedRun
+from ctxsim.simulate.clients import CLIENTS
 from ctxsim.simulate.columns import Flags, Ints
 
 MOST_CONVERSATIONS = 10
@@ -45,9 +46,13 @@ class Blame:
 
     @cached_property
     def fix(self) -> Fix | None:
-        """In Claude Code's settings, so for its conversations alone."""
-        clients = self.judged.measured.run.trace.conversations.client[self._conversations]
-        if clients.present() != ["claude"] or any(r.doubts for r in self.judged.readings):
+        """In one client's settings, so only where the logs are all from one that we know."""
+        clients = self.judged.measured.run.trace.conversations.client.present()
+        if (
+            len(clients) > 1
+            or not set(clients) <= set(CLIENTS)
+            or any(r.doubts for r in self.judged.readings)
+        ):
             return None
         return find_fix(self.judged, self.evidence.scenario, self._agent_types[:MOST_AGENT_TYPES])
 

@@ -9,9 +9,12 @@ import numpy as np
 from ctxsim.analyze.budgets.limits import COMPACTIONS, COST, MAX_PROMPT, READ_SHARE
 from ctxsim.analyze.budgets.suspects import file_of
 from ctxsim.analyze.budgets.verdicts import Judged, Verdict
+from ctxsim.analyze.client_advice import ClientAdviser
 from ctxsim.analyze.output import words
+from ctxsim.analyze.study import Study
 from ctxsim.simulate.claude import controls
 from ctxsim.simulate.claude.trigger import COMPACT_BUFFER_TOKENS, OUTPUT_RESERVE_TOKENS
+from ctxsim.simulate.knobs import applied
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.scenario import EVERY, Scenario
 from ctxsim.simulate.trace import MAIN
@@ -40,7 +43,11 @@ def find_fix(judged: Judged, scenario: Scenario, agent_types: Sequence[str]) -> 
     """Of the settings that are enough: one that compacts as recorded, else the cheapest."""
     study = judged.measured.run.study
     fixes: dict[tuple[bool, float], Fix] = {}
-    for fix, changed in _Candidates(judged, scenario, agent_types):
+    is_claude = not study.replayer.client.controls
+    candidates = (
+        _Candidates(judged, scenario, agent_types) if is_claude else _triggers(study, scenario)
+    )
+    for fix, changed in candidates:
         run = study.replay(changed)
         measured = replace(judged.measured, run=run)
         if replace(judged, measured=measured).verdict is Verdict.WITHIN:
@@ -48,6 +55,16 @@ def find_fix(judged: Judged, scenario: Scenario, agent_types: Sequence[str]) -> 
             rank = run.replayed.moves_compactions(study.trace, study.is_shown), round(cost_usd, 9)
             fixes.setdefault(rank, replace(fix, cost_usd=cost_usd))
     return fixes[min(fixes)] if fixes else None
+
+
+def _triggers(study: Study, scenario: Scenario) -> Iterator[_Candidate]:
+    """For a client other than Claude Code: the one setting that moves its trigger."""
+    adviser = ClientAdviser(study, Scenario())
+    where = adviser.client.settings_file or "the environment"
+    for knob in adviser.knobs():
+        for value in knob.values:
+            ((key, written),) = adviser.paste({knob: value}).settings.items()
+            yield Fix(key, written, where), applied(scenario, {knob: value})
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ctxsim.analyze.output import words
-from ctxsim.analyze.plots import colours, style
+from ctxsim.analyze.plots import colours, reads, style
 from ctxsim.analyze.results import coverage
 from ctxsim.analyze.study import Run, Study
 from ctxsim.analyze.ttl_bucket import TtlBucket
+from ctxsim.simulate.clients import clients_of
 from ctxsim.simulate.columns import Floats
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, TOKEN_COLUMNS
@@ -28,6 +29,8 @@ _READ, _WRITE_5M, _WRITE_1H = (
 
 
 def plot(study: Study, scenario: Scenario) -> style.Plot:
+    if not all(client.has_option("ttl") for client in clients_of(study.trace)):
+        return reads.plot(study)
     pauses = Pauses(study, scenario)
     has_bars = bool((pauses.seconds >= _SHORTEST_S).any())
     return style.Plot(partial(_draw, pauses), is_worth_a_page=has_bars)

@@ -18,7 +18,15 @@ from ctxsim.analyze.study import RECORDED
 from ctxsim.simulate.columns import Floats, Ints
 from ctxsim.simulate.totals import cost_range_usd
 
-_SIZES = ("window", "agent_window", "percent", "idle_compact", "compact_at")
+_SIZES = (
+    "window",
+    "agent_window",
+    "compact_limit",
+    "percent",
+    "idle_compact",
+    "compact_at",
+    "max_tool_output",
+)
 _TTLS = ("ttl", "subagent_ttl")
 _TTL_COLOURS = {"5m": colours.WRITE_5M, "1h": colours.WRITE_1H}
 _MOST_RANGES = 20

@@ -123,6 +123,8 @@ def _draw_trigger(ax: Axes, line: _Line, reach_tokens: float) -> None:
     run, is_replayed = line.run, isinstance(line.run, ReplayedRun)
     if not (is_replayed or Cause.AUTO in run.trace.requests.cause[line.rows]):
         return
+    if run.study.replayer.has_several_clients:
+        return
     replayed = (run if isinstance(run, ReplayedRun) else run.study.replay(Scenario())).replayed
     subjects = replayed.policy[run.source_row[line.rows]]
     policy = replayed.policies[int(np.bincount(subjects, minlength=1).argmax())]

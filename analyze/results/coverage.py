@@ -110,6 +110,7 @@ def _totals_notes(study: Study) -> list[str]:
 
 def _client_notes(study: Study) -> list[str]:
     notes = [client.caveat for client in clients_of(study.trace) if client.caveat]
+    notes *= bool(notes) and not study.trace.requests.is_synthetic.all()
     if others := study.dataset.other_clients:
         titles = " and ".join(client_named(name).title for name in others)
         notes.append(

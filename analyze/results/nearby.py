@@ -1,5 +1,6 @@
 """The grid around one scenario: a window by a TTL, with all else left as it is."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +10,10 @@ from ctxsim.analyze.study import RECORDED, Study
 from ctxsim.analyze.ttl_bucket import TtlBucket
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.scenario import EVERY, Scenario
+from ctxsim.simulate.sizes import AUTO, parse_tokens
 
 WINDOWS_K = (100, 133, 150, 200, 250, 300, 400, 500, 700, 1_000)
+TOOL_CAPS = ("5k", "2k")
 
 
 class Nearby(Sweep):
@@ -18,22 +21,36 @@ class Nearby(Sweep):
 
     def __init__(self, study: Study, base: Scenario) -> None:
         self._base = base
-        option, key = _weightiest_window(study, base)
-        own = getattr(base, FIELDS[option]).get(key)
-        sizes = {1_000 * k for k in WINDOWS_K}
-        windows: list[Any] = (
-            sorted(sizes | {own}) if isinstance(own, int) else [*sorted(sizes), RECORDED]
-        )
-        bucket = TtlBucket(False) if option == "agent_window" else TtlBucket.of(study)
-        ttls = [RECORDED] * (bucket.get(base) is None) + ["5m", "1h"]
-        super().__init__(
-            study, axes_from(study, {option: {key: windows}, bucket.option: ttls}), base
-        )
+        grid_of = _window_by_ttl if study.replayer.client.has_option("ttl") else _trigger_by_cap
+        super().__init__(study, axes_from(study, grid_of(study, base)), base)
 
     @cached_property
     def own(self) -> int:
         """The point that is the scenario itself."""
         return [point.scenario for point in self.points].index(self._base)
+
+
+def _trigger_by_cap(study: Study, base: Scenario) -> dict[str, Any]:
+    """For a client with no TTL to set: its usual sweep, by a cap on tool output."""
+    ((option, usual),) = study.replayer.client.usual_grid.items()
+    own = getattr(base, FIELDS[option])
+    own = own.get(EVERY) if isinstance(own, Mapping) else own
+    sizes = sorted({*map(parse_tokens, usual.split(",")), *([own] if own and own != AUTO else [])})
+    unset = [] if own in sizes else [RECORDED]
+    cap = f"{base.max_tool_bytes}B" if base.max_tool_bytes else RECORDED
+    return {option: sizes + unset, "max_tool_output": [cap, *TOOL_CAPS]}
+
+
+def _window_by_ttl(study: Study, base: Scenario) -> dict[str, Any]:
+    option, key = _weightiest_window(study, base)
+    own = getattr(base, FIELDS[option]).get(key)
+    sizes = {1_000 * k for k in WINDOWS_K}
+    windows: list[Any] = (
+        sorted(sizes | {own}) if isinstance(own, int) else [*sorted(sizes), RECORDED]
+    )
+    bucket = TtlBucket(False) if option == "agent_window" else TtlBucket.of(study)
+    ttls = [RECORDED] * (bucket.get(base) is None) + ["5m", "1h"]
+    return {option: {key: windows}, bucket.option: ttls}
 
 
 def _weightiest_window(study: Study, base: Scenario) -> tuple[str, str]:

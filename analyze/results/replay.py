@@ -247,7 +247,7 @@ class Replay(Result):
             counted("Max prompt", "max_prompt"),
             count("Requests over 100K", *map(over_100k, sides)),
             *(counted(label, f"{name}_tokens") for name, label in tables.TOKEN_LABELS.items()),
-            priced("Summary calls", "summary_cost_usd"),
+            *[priced("Summary calls", "summary_cost_usd")] * _has_summaries_apart(*sides),
             priced("Long-context premium", "long_context_premium_usd"),
             ["Total cost", *map(coverage.cost_text, sides), change],
         ]
@@ -268,6 +268,11 @@ class Replay(Result):
             "Change": _change_text,
         }
         return [tables.group_grid(title, self.groups, rows, cells)] if rows else []
+
+
+def _has_summaries_apart(*sides: Totals) -> bool:
+    """Not if the client logs them as requests, among which they then count."""
+    return any(t["summary_requests"] for t in sides) or not any(t["compactions"] for t in sides)
 
 
 def is_unpriced(before: Totals, after: Totals) -> bool:

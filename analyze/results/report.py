@@ -13,6 +13,7 @@ from ctxsim.analyze.output.records import Columns, records
 from ctxsim.analyze.results import coverage, tables
 from ctxsim.analyze.results.result import Result
 from ctxsim.analyze.study import Study
+from ctxsim.simulate.clients import clients_of
 from ctxsim.simulate.columns import Ints
 from ctxsim.simulate.groups import group_sum
 from ctxsim.simulate.scenario import Scenario
@@ -144,7 +145,8 @@ class Report(Result):
         summary_tokens = sum(t[f"summary_{name}"] for name in TOKEN_COLUMNS)
         mark = "*" * bool(t["estimated_requests"])
         label = f"Summary calls ({t['summary_requests']:,})"
-        rows.append(row(label, summary_tokens, t["summary_cost_usd"], mark))
+        if t["summary_requests"] or not t["compactions"]:  # else they are among the requests
+            rows.append(row(label, summary_tokens, t["summary_cost_usd"], mark))
         all_tokens = summary_tokens + sum(t[name] for name in TOKEN_COLUMNS)
         rows.append(["Total", f"{all_tokens:,}", coverage.cost_text(t), ""])
         rows.append(row("  of it, long-context premium", None, t["long_context_premium_usd"]))
@@ -185,11 +187,18 @@ class Report(Result):
             if theirs > ours
             else "work since it wrote that total, an estimate of ours, or other prices"
         )
+        if theirs > ours and self.totals["partial_totals"]:
+            reason = "usage that it charged for and never logged"
         gap = words.usd(abs(theirs - ours))
         return [f"{both} against our {words.usd(ours)}. The {gap} gap comes from {reason}."]
 
     def _next_command(self) -> str:
         totals, premium_usd = self.totals, self._premium_usd_by_subagent_type
+        if not all(client.has_option("ttl") for client in clients_of(self.study.trace)):
+            is_one = (
+                len(clients_of(self.study.trace)) == 1 and self.study.replayable().is_shown.any()
+            )
+            return tables.command(self.study, "optimize") * bool(is_one)
         if premium_usd:
             flags = ("--agent-window", f"{max(premium_usd, key=premium_usd.__getitem__)}=100k")
         elif totals["max_prompt_at_least"] > _WORTH_A_WINDOW_TOKENS:

@@ -11,11 +11,18 @@ from ctxsim.analyze.output.page import Slider
 from ctxsim.analyze.results import coverage
 from ctxsim.analyze.results.nearby import Nearby
 from ctxsim.analyze.results.paste import snippets_of
+from ctxsim.analyze.results.sweep import heading
 from ctxsim.analyze.study import RECORDED, Study
 from ctxsim.simulate.claude.advice import Adviser
+from ctxsim.simulate.clients import CLIENTS
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.totals import Totals, over_100k
 
+_SECOND_TITLES = {
+    "ttl": "Main cache TTL",
+    "subagent_ttl": "Subagent cache TTL",
+    "max_tool_output": "Cap on tool output, at best",
+}
 _FLAWS = {
     "stopped": "The client would stop an agent for thrashing, which leaves work undone.",
     "too long": "A prompt would not fit the context, which leaves work undone.",
@@ -24,17 +31,17 @@ _FLAWS = {
 
 
 def slider_for(study: Study, base: Scenario) -> Slider | None:
-    if not study.is_shown.any():
+    if not study.is_shown.any() or study.replayer.has_several_clients:
         return None
     grid = Nearby(study, base)
     windows, ttls = grid.axes
     owner = windows.key or "subagents" * (windows.option == "agent_window")
-    clients = study.trace.conversations.client[study.trace.requests.conversation[study.is_shown]]
-    adviser = adviser_for(study, base) if clients.present() == ["claude"] else None
+    is_known = set(study.trace.conversations.client.present()) <= set(CLIENTS)
+    adviser = adviser_for(study, base) if is_known else None
     return Slider(
-        window_title=f"Window of {owner}" if owner else "Window",
+        window_title=f"Window of {owner}" if owner else heading(windows),
         windows=list(map(_name, windows.choices)),
-        ttl_title="Main cache TTL" if ttls.option == "ttl" else "Subagent cache TTL",
+        ttl_title=_SECOND_TITLES[ttls.option],
         ttls=list(map(_name, ttls.choices)),
         recorded=_figures(grid.recorded),
         points=[

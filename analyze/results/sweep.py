@@ -24,6 +24,8 @@ CHEAPEST_ROWS = 20
 
 _HEADINGS = {
     "agent_window": "Agent window",
+    "compact_limit": "Limit",
+    "max_tool_output": "Tool cap",
     "ttl": "TTL",
     "subagent_ttl": "Agent TTL",
     "idle_compact": "Idle",

@@ -11,6 +11,7 @@ from ctxsim.analyze.study import LATEST, Study
 from ctxsim.analyze.synthesis import Synthesis, fitted
 from ctxsim.analyze.workload_files import naming, read_workload, workload_from, write_workload
 from ctxsim.api.load import Source, loaded
+from ctxsim.simulate.clients import CLIENTS
 from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.pacing import MOST_WORKFLOW_AGENTS
 from ctxsim.simulate.synth.plan import MOST_REQUESTS, expected_requests
@@ -35,6 +36,7 @@ def synth(
 
     `workload` is a file, a preset or a `Workload`; `like` fits one to transcripts instead.
     `out` is a folder for the run as transcripts, or a `.toml` file for the workload.
+    The run of a client other than Claude Code is written as an export.
 
     >>> ctxsim.synth("doc-reader", agent_window="100k").totals["compactions"]
     4
@@ -99,6 +101,12 @@ def _require_few_enough(synthesis: Synthesis, runs: int) -> None:
 def _write(synthesis: Synthesis, target: Path) -> None:
     if target.suffix.lower() == ".toml":
         write_workload(synthesis.workload, target)
+    elif synthesis.workload.client != CLIENTS[0]:
+        from ctxsim.analyze.export.writing import write_export
+
+        write_export(
+            synthesis.study.recorded, target, "parquet", is_anonymized=False, replaces=False
+        )
     else:
         from ctxsim.analyze.transcript_writer import write_transcripts
 

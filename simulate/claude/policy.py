@@ -207,6 +207,7 @@ CLIENT = Client(
         {"window", "agent_window", "percent", "ttl", "subagent_ttl", "idle_compact", "no_1m"}
         | {"no_auto_compact", "stagger_ms", "max_concurrent", "settings", "agents", "env"}
     ),
+    usual_grid={"window": "100k,133k,150k,200k,300k,400k,600k,1M", "ttl": "5m,1h"},
     usual_model="sonnet",
     least_window_tokens=MIN_WINDOW_TOKENS,
     settings_file="settings.json",

@@ -200,6 +200,7 @@ CLIENT = Client(
         Control("max_tool_output", "COPILOT_LARGE_OUTPUT_THRESHOLD_BYTES", "variable", "bytes"),
         Control("model", "COPILOT_MODEL", "variable", "model"),
     ),
+    usual_grid={"percent": "30,40,50,60,70,80,90"},
     usual_model="claude-sonnet-4-5",
     wrapper_tokens=50,
     kept_message_tokens=NEVER,

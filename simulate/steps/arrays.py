@@ -120,6 +120,7 @@ class Calls(NamedTuple):
     is_made: Column
     cause: Column  # new summary calls only
     kept_last_step: Column  # new summary calls only
+    snapshot: Column  # new summary calls of a snapshot only: the turn that it is of, or NONE
     previous: Column
     gap_ms: Column
     prompt: Column

@@ -347,7 +347,7 @@ def summarise_snapshot(
         reusable = threads.prefix_tokens[thread]
     calls.is_made[call], calls.summary_before[row] = True, call
     calls.cause[call], calls.kept_last_step[call] = cause, snapshot != NONE
-    calls.previous[call], calls.stops_short[call] = last, False
+    calls.snapshot[call], calls.previous[call], calls.stops_short[call] = snapshot, last, False
     calls.prompt[call] = calls.cacheable[call] = replaced + rules.instruction_tokens[policy]
     calls.reusable[call] = min(reusable, replaced)
     return min(replaced, prompt)

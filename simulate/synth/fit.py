@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ctxsim.simulate.claude.trigger import reserve_tokens
+from ctxsim.simulate.clients import client_of
 from ctxsim.simulate.columns import Flags, Floats, Ints, Labels
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.estimates import summary_estimate
@@ -49,10 +50,13 @@ class Fit:
         self.model = rows.model.rename(canonical_id)
         is_usable = work.is_turn & self.model.map(lambda m: bool(work.book.history(m)), np.bool_)
         is_chosen = group_sum(work.conversation, is_shown & is_usable, work.count) > 0
-        is_chosen &= table.client.equals("claude")
+        self.client = client_of(work.trace)
+        is_chosen &= table.client.equals(self.client.name)
         self.turns = np.flatnonzero(is_usable & is_chosen[work.conversation])
         if not len(self.turns):
-            raise InputError("No Claude Code requests with a known price were found to fit.")
+            raise InputError(
+                f"No {self.client.title} requests with a known price were found to fit."
+            )
         self.chosen = np.flatnonzero(is_chosen)
         self.conversation = work.conversation[self.turns]
         self.is_first = np.diff(self.conversation, prepend=-1) != 0
@@ -203,7 +207,13 @@ class Fit:
                 ("prefix_tokens", "opening_tokens", "output_tokens"), 0
             )
             mains.append(Main(model="haiku", sessions=len(orphans), turns=1, **empty, **launches))
-        return Workload(name="fitted", settings=self._settings(), main=mains, agents=agents)
+        return Workload(
+            name="fitted",
+            client=self.client.name,
+            settings=self._settings(),
+            main=mains,
+            agents=agents,
+        )
 
     def _prefix(self, members: Ints) -> int:
         return int(np.median(self._prefix_tokens[members]))
@@ -290,7 +300,8 @@ class Fit:
 
     def _settings(self) -> dict[str, Any]:
         work = self.work
-        settings: dict[str, Any] = {"window": self._windows} if self._windows else {}
+        has_windows = self.client.has_option("agent_window") and self._windows
+        settings: dict[str, Any] = {"window": self._windows} if has_windows else {}
         ttl_s, is_main = work.ttl_s[self.turns], work.is_main[self.turns]
         sent = work.prompt[self.turns]
         if 2 * sent[ttl_s == 0].sum() > sent.sum():

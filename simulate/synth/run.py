@@ -68,7 +68,8 @@ def as_recording(replayed: Replayed) -> Trace:
         column[compactions] = values
         return column
 
-    wrapped = summary + np.minimum(summary, SUMMARY_WRAPPER_BYTES)
+    # A snapshot's summary shows in the next prompt, and text would mark it as written locally.
+    wrapped = (summary + np.minimum(summary, SUMMARY_WRAPPER_BYTES)) * ~work.takes_snapshot
     rows = replace(
         trace.requests,
         key=placed(rows.key, -draft.rows.key[before]),

@@ -16,6 +16,7 @@ CLIENT = replace(
     name="vscode",
     title="Copilot in VS Code",
     recording=Recorded,
+    usual_grid={"window": "64k,100k,128k,160k,200k,272k"},
     options=frozenset({"window", "percent", "no_auto_compact"}),
     controls=(
         Control(
