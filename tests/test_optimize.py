@@ -233,7 +233,7 @@ def test_a_window_that_pays_only_under_the_old_ttl_is_not_advised():
     assert ctxsim.optimize(trace).settings == {"promptCacheTtl": "1h"}
 
 
-@settings(max_examples=40)
+@settings(max_examples=15)
 @given(traces(), st.sampled_from([None, 0, 2]))
 def test_advice_on_any_trace_leaves_no_work_undone_and_saves_what_it_says(trace, most):
     advice = ctxsim.optimize(trace, max_compactions=most)

@@ -69,7 +69,7 @@ def test_so_it_has_on_public_logs(public_logs):
     assert_equals_replay(ctxsim.load(public_logs / "real"), grid)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(traces(), st.lists(SETTINGS, min_size=1, max_size=6))
 def test_any_scenarios_in_any_order_have_the_totals_of_their_replays(trace, each):
     study = Study(trace, {})

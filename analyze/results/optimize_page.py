@@ -63,9 +63,9 @@ def _answer(advice: "Advice") -> str:
             return "Keep what you have: what would save more is not worth its compactions."
         return f"Keep what you have: no other setting reliably beats its {words.usd(before)}{unit}."
     change = f"Change {words.plural(len(advice.choices), 'setting')}"
-    if advised.ended_early < now.ended_early:
-        return f"{change}, so that the client no longer cuts work short."
     moves = f"from {words.usd(before)} to {coverage.cost_phrase(advice.simulated)}{unit}"
+    if advised.ended_early < now.ended_early:
+        return f"{change}, so that the client no longer cuts work short; the cost goes {moves}."
     if after >= before:
         return f"{change} to compact less, which raises the cost {moves}."
     share = words.percent_change(before, after).lstrip("-")
