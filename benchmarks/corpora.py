@@ -26,7 +26,7 @@ _SMALL_FILE_BYTES = 40_000
 _MARK = b"@#@#"  # becomes the copy's number
 _UUID = rb"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{8}"
 _ID = re.compile(
-    rb"(%s)[0-9a-f]{4}|((?:msg|req|toolu)_\w{8,}|agentId\W{2,3}[\w-]+|agent-a[\w-]+)" % _UUID
+    rb'(%s)[0-9a-f]{4}|((?:msg|req|toolu)_\w{8,}|(?:agentId":"|agentId: |agent-a)[\w-]+)' % _UUID
 )
 _SESSION = re.compile(rb'(?<="sessionId":")[^"]*')
 

@@ -18,7 +18,7 @@ from benchmarks.cases import ROOT, Bench, Row
 from benchmarks.timing import Timing, run
 
 CASES = [module.name for module in pkgutil.iter_modules(cases.__path__)]
-_HEADER = ("Case", "Size", "Wall s", "CPU s", "Peak MB", "Peers, wall s", "Speed-up", "Output")
+_HEADER = ("Case", "Size", "Wall s", "CPU s", "Peak MB", "Peers (CPU)", "Speed-up", "Output")
 
 
 def measure(row: Row, runs: int) -> list[str]:
@@ -35,17 +35,24 @@ def measure(row: Row, runs: int) -> list[str]:
     for peer in row.peers:
         run(peer)
     ours, *theirs = zip(*([run_ours(), *map(run, row.peers)] for _ in range(runs)), strict=True)
-    wall_s, *peers_s = (median(timing.wall_s for timing in each) for each in (ours, *theirs))
+    (wall_s, cpu_s), *peers_s = map(medians, (ours, *theirs))
     peak_bytes = run_ours(watch_memory=True).peak_bytes
     verdict = "WRONG" if False in verdicts else "right" if verdicts else ""
     return [
         f"{wall_s:.2f}",
-        f"{median(timing.cpu_s for timing in ours):.2f}",
+        f"{cpu_s:.2f}",
         f"{peak_bytes / 1e6:,.0f}",
-        ", ".join(f"{peer.name} {s:.2f}" for peer, s in zip(row.peers, peers_s, strict=True)),
-        f"{min(peers_s) / wall_s:.2f}x" if peers_s else "",
+        ", ".join(
+            f"{peer.name} {wall:.2f} ({cpu:.2f})"
+            for peer, (wall, cpu) in zip(row.peers, peers_s, strict=True)
+        ),
+        f"{min(peers_s)[0] / wall_s:.2f}x" if peers_s else "",
         verdict,
     ]
+
+
+def medians(timings: Sequence[Timing]) -> tuple[float, float]:
+    return median(t.wall_s for t in timings), median(t.cpu_s for t in timings)
 
 
 def chosen_rows(

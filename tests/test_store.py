@@ -6,6 +6,7 @@ import shutil
 import stat
 import subprocess
 import sys
+import tarfile
 import time
 from pathlib import Path
 
@@ -18,6 +19,12 @@ from tests.conftest import ROOT
 from tests.transcripts import prompt, response, usage, write
 
 DAY_S = 86_400
+STORED_TOTALS = {
+    "requests": 63,
+    "compactions": 6,
+    "cache_read_tokens": 1237777,
+    "output_tokens": 11435,
+}
 
 
 @pytest.fixture(autouse=True)
@@ -81,6 +88,23 @@ def test_sessions_outlive_their_files(project, cli):
     shutil.rmtree(project.parent)
     assert cli(*flags).json["rows"] == before["rows"]
     assert "Includes 2 sessions whose files are gone" in cli("report").text
+
+
+@pytest.mark.parametrize("command", ["report --by model", "replay --window 100k --ttl 1h"])
+def test_a_run_with_nothing_new_says_the_same(recordings, home, cli, command):
+    shutil.copytree(recordings / "mixed/default/projects", home / ".claude/projects")
+    settle()
+    first, second, fresh = (cli(*command.split(), "--json", *f) for f in ([], [], ["--no-store"]))
+    assert first.json == second.json == fresh.json
+
+
+def test_a_store_of_format_1_opens(store):
+    """It holds one recording of each client, whose files are gone. It is never made again."""
+    with tarfile.open(ROOT / "fixtures/store-1.tar.xz") as archive:
+        archive.extractall(store, filter="data")
+    totals = ctxsim.report(client="all").totals
+    assert {name: totals[name] for name in STORED_TOTALS} == STORED_TOTALS
+    assert ctxsim.replay(ttl="1h").recorded["compactions"] == 4
 
 
 def test_lines_stored_after_the_snapshot_outlive_their_file(project, monkeypatch):

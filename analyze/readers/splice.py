@@ -90,7 +90,8 @@ def _joined(tables: Sequence[T], runs: Sequence[_Run]) -> T:
         else:
             pieces = [parts[part][start:stop] for part, start, stop in runs]
             dtype = np.int64 if field.type == Ints else None
-            columns[field.name] = np.concatenate(pieces, dtype=dtype) if pieces[1:] else pieces[0]
+            whole = np.concatenate(pieces, dtype=dtype) if pieces[1:] else pieces[0]
+            columns[field.name] = np.require(whole, dtype, ["ALIGNED", "WRITEABLE"])
     return type(tables[0]).build(sum(run.stop - run.start for run in runs), **columns)
 
 

@@ -24,6 +24,7 @@ R = TypeVar("R")
 S = TypeVar("S", bound="Scan")
 
 Count = Annotated[int, Meta(ge=0, le=10**12)]
+Flag = bool | int  # set as the one and unpacked as the other, and a stored scan is checked by type
 
 # The values of `Kind` and `Cause`, whose module would bring numpy into every worker.
 TURN: Final = 0
@@ -48,7 +49,7 @@ class Call(Struct, gc=False, array_like=True):
     start_ms: int = 0
     response_ms: int = 0
     end_ms: int = 0
-    after_prompt: int = 0
+    after_prompt: Flag = 0
     message_bytes: int = 0
     window_tokens: int = 0
     version: int = 0
@@ -59,15 +60,15 @@ class Call(Struct, gc=False, array_like=True):
     reasoning_tokens: int = 0
     client_tokens: int = 0
     kind: int = TURN
-    is_estimated: int = 0  # no usage was logged with it
-    is_fast: int = 0
-    is_batch: int = 0
+    is_estimated: Flag = 0  # no usage was logged with it
+    is_fast: Flag = 0
+    is_batch: Flag = 0
     cause: int = 0
     tokens_before: int = 0
     summary_bytes: int = 0
     overlapped_turns: int = 0
     request_count: int = 0
-    is_partial: int = 0
+    is_partial: Flag = 0
     charged_nano_cents: int = 0
 
     @property

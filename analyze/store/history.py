@@ -32,7 +32,7 @@ class History:
     def __init__(self, disk: Disk, client: str, folders: Sequence[Path]) -> None:
         self.disk, self.reader = disk, readers()[client]
         self.scanner = cast(Scanner, self.reader)
-        self.cache = shelves.cache_of(shelves.shelf_of(client, folders[0]))
+        self.cache = shelves.cache_of(shelves.shelf_of(client, next(iter(folders), Path())))
         self.snapshot_name = f"{self.cache}/{shelves.revision():x}"
         snapshot, self.snapshot_seal = disk.read(self.snapshot_name, Snapshot)
         self.snapshot = snapshot or _empty_snapshot()

@@ -26,8 +26,7 @@ def read_own(environ: Mapping[str, str], *, with_store: bool, client: str | None
         if client is None and any(trace and len(trace.requests) for trace in traces):
             break
         reader = readers()[name]
-        if not (folders := _distinct(reader.default_folders(environ))):
-            continue
+        folders = _distinct(reader.default_folders(environ))
         places += folders
         if disk and isinstance(reader, Scanner):
             history = History(disk, name, folders)
