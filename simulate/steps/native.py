@@ -75,10 +75,15 @@ def machine_code(loop: Callable[..., None], example: Sequence[Any]) -> bytes:
 
 
 def _globals_of_steps(loop: Callable[..., None]) -> Iterator[tuple[str, Any]]:
-    """The functions and constants of the loop's module, and of the modules that it imports."""
-    home = sys.modules[loop.__module__]
-    for module in (home, *(value for _, value in inspect.getmembers(home, inspect.ismodule))):
-        yield from inspect.getmembers(module, lambda v: inspect.isfunction(v) or type(v) is int)
+    """The functions and constants of the loop's module, and of every module that it may call."""
+    modules = [sys.modules[loop.__module__]]
+    for module in modules:
+        for name, value in inspect.getmembers(module):
+            home = sys.modules[value.__module__] if inspect.isfunction(value) else value
+            if inspect.ismodule(home) and home not in modules:
+                modules.append(home)
+            if inspect.isfunction(value) or type(value) in (int, bool, float):
+                yield name, value
 
 
 def _layout(arguments: Sequence[Any]) -> list[str]:
