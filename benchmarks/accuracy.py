@@ -80,7 +80,7 @@ def compare(source: Path, target: Path, **estimates: Any) -> Pair:
         totals["max_prompt"],
         totals["requests_over_100k"] + totals["summary_requests_over_100k"],
         totals["total_cost_usd"],
-        totals["stopped_agents"] > 0,
+        totals["stopped_agents"] + totals["unfit_conversations"] > 0,
     )
     return Pair(source, target, predicted, truth(target))
 

@@ -18,14 +18,14 @@ class _Resizing:
 
     resized: Callable[[Scenario], Policy]
     model: str
-    agent_type: str
+    subagent_types: tuple[str, ...]
+    """Its own, unless it is a main conversation, and those whose windows it inherits."""
     known: dict[Hashable, Policy] = field(default_factory=dict)
 
     def policy(self, scenario: Scenario) -> Policy:
-        own = most_specific(scenario.agent_windows, self.agent_type)
         sizes = (
             most_specific(scenario.windows, self.model),
-            None if self.agent_type == MAIN else own,
+            *[most_specific(scenario.agent_windows, name) for name in self.subagent_types],
             scenario.percent,
         )
         return self.known.get(sizes) or self.known.setdefault(sizes, self.resized(scenario))
@@ -54,7 +54,8 @@ class Policies:
             if client.resizer
             else lambda other: client.policy_for(subject, other, recorded)
         )
-        return _Resizing(resized, canonical_id(resized(scenario).model), subject.agent_type)
+        types = () if subject.agent_type == MAIN else (subject.agent_type, *subject.spawner_types)
+        return _Resizing(resized, canonical_id(resized(scenario).model), types)
 
 
 def _frozen(value: object) -> Hashable:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -31,6 +31,8 @@ class Subject:
     agent_type: str
     model: str
     version: str
+    spawner_types: tuple[str, ...] = field(default=(), kw_only=True)
+    """The subagents above it, where they pass a setting down."""
 
 
 class Policy(NamedTuple):

@@ -207,6 +207,30 @@ class TestWhichWindow:
         calls = replayed(*self.BOTH, **options)
         assert calls.filter(kind="summary")["agent_type"].to_list() == compacted
 
+    NESTED = (
+        *BOTH,
+        subagent(CLIMB, name="a2", agent_type="helper", parent="a1", start=200),
+        subagent(CLIMB, name="a3", agent_type="leaf", parent="a2", start=300),
+        subagent(CLIMB, name="a4", agent_type="leaf", start=400),
+    )
+
+    @pytest.mark.parametrize(
+        ("options", "compacted"),
+        [
+            ({"agent_window": "helper=100k"}, ["helper", "leaf"]),
+            ({"agent_window": ["scout=100k", "leaf=400k"]}, ["scout", "helper", "leaf"]),
+            ({"agent_window": ["scout=400k", "leaf=100k"]}, ["leaf", "leaf"]),
+            ({"agents": '{"helper": {"autoCompactWindow": 100000}}'}, ["helper", "leaf"]),
+        ],
+    )
+    def test_a_subagents_window_caps_those_below_it(self, options, compacted):
+        calls = replayed(*self.NESTED, **options)
+        assert calls.filter(kind="summary")["agent_type"].to_list() == compacted
+
+    def test_a_sweep_passes_the_window_down_too(self):
+        grid = ctxsim.sweep(loaded(*self.NESTED), agent_window="helper=100k,400k")
+        assert grid.rows["compactions"].to_list()[-2:] == [2, 0]
+
     def test_an_ignored_value_is_explained(self):
         result = ctxsim.replay(loaded(*self.BOTH), settings='{"autoCompactWindow": 50000}')
         assert any("50000" in note and "ignore" in note for note in result.notes)

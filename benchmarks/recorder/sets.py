@@ -101,6 +101,26 @@ def _held_out() -> list[Plan]:
     ]
 
 
+def _corners() -> list[Plan]:
+    """Rules that the standard set does not reach."""
+    steps = [*[Step(say=100, read=[18_000])] * 13, Step(say=200)]
+    refused = replace(workloads.main_only(21, "claude-haiku-4-5", steps), context_tokens=200_000)
+    no_trigger = windows(150) | {"percent-50": Setting(env={PERCENT: 50})}
+    blocked = Setting(env={"CLAUDE_CODE_DISABLE_1M_CONTEXT": 1, "DISABLE_AUTO_COMPACT": 1})
+    switches = {"blocked": blocked, "uncached-100k": window(100_000, DISABLE_PROMPT_CACHING=1)}
+    small, large = {"autoCompactWindow": 100_000}, {"autoCompactWindow": 400_000}
+    frontmatter = {
+        "lead-100k-leaf-400k": Setting(agents={"lead": small, "leaf": large}),
+        "lead-ttl-1h": Setting(agents={"lead": {"experimental": {"cacheTtl": "1h"}}}),
+        "leaf-sonnet": Setting(agents={"leaf": {"model": SONNET}}),
+    }
+    return [
+        *paired("no-trigger", refused, no_trigger),
+        *paired("switched-off", workloads.main_only(22, SONNET, steps), switches),
+        *paired("nested", workloads.nested(26), frontmatter),
+    ]
+
+
 def _workflow() -> list[Plan]:
     def pace(stagger_ms: int, max_concurrent: int, **env: object) -> Setting:
         env["CLAUDE_CODE_WORKFLOW_PREFIX_STAGGER_MS"] = stagger_ms
@@ -153,6 +173,7 @@ SETS = {
     "standard": _standard(),
     "older-client": paired("older-client", workloads.long_main(8, SONNET, 3, 70_000), windows(100)),
     "held-out": _held_out(),
+    "corners": _corners(),
     "workflow": _workflow(),
     "printed": _printed(),
 }

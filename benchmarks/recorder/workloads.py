@@ -88,6 +88,18 @@ def mixed(seed: int, scale: float, bytes_per_token: float = 3.1) -> Workload:
     )
 
 
+def nested(seed: int) -> Workload:
+    """A subagent spawns a subagent. Each reads enough to compact once in a window of 100K."""
+    read, answer = Step(say=100, read=[14_000]), Step(say=200)
+    jobs = {
+        "main": Job("main", [Step(spawn=["lead"]), answer]),
+        "lead": Job("lead", [*[read] * 3, Step(spawn=["leaf"]), *[read] * 3, answer]),
+        "leaf": Job("leaf", [*[read] * 7, answer]),
+    }
+    agents = {"lead": agent(SONNET, 900, "Read, Agent"), "leaf": agent(HAIKU, 500)}
+    return Workload(seed, SONNET, jobs, agents=agents, calm_s=0.1)
+
+
 def fan_out(seed: int, waves: Sequence[tuple[int, Sequence[str]]]) -> Workload:
     """A wave is the idle seconds before it and its agent types. The last starts all at once."""
     rng = Random(seed)

@@ -126,11 +126,21 @@ class _Overlay:
                 rules["agent_window"] = None
         if self.is_defined:
             rules["agent_window"] = None
-        if given or self.scenario.is_whole or self.is_new_model:
+        inherited = [w for t in self.subject.spawner_types if (w := self._window_of(t, sizes))]
+        if given or inherited or self.scenario.is_whole or self.is_new_model:
             rules["auto_compact"] = True
         if self.is_new_model or self.spelling.endswith("[1m]"):
             rules["extended"] = self.spelling.endswith("[1m]")
-        return window_in_force(self.model, **rules | given)
+        rules |= given
+        rules["agent_window"] = min(filter(None, [rules["agent_window"], *inherited]), default=None)
+        return window_in_force(self.model, **rules)
+
+    def _window_of(self, agent_type: str, sizes: Scenario) -> int | None:
+        """The window that the scenario gives a subagent. It also caps those that it spawns."""
+        if flag := most_specific(sizes.agent_windows, agent_type):
+            return flag if isinstance(flag, int) else None
+        chosen = self.scenario.config.agent_window(agent_type)
+        return chosen.value if chosen else None
 
     def _given(self, sizes: Scenario) -> dict[str, Any]:
         """Those keywords of `window_in_force` that the scenario sets."""

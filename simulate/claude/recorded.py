@@ -204,6 +204,19 @@ class Recorded(policy.Recording):
         is_past = (self._surely_passed >= triggers[group]) | (work.prompt >= limits[group])
         return (group_sum(work.conversation, is_past, work.count) > 0)[work.conversation]
 
+    def _spawner_types(self) -> tuple[Ints, list[tuple[str, ...]]]:
+        """Per conversation: the number of its line of subagents above it. Then those lines."""
+        work, table = self.work, self.work.trace.conversations
+        is_nested = (work.parent >= 0) & ~table.is_main[work.parent]
+        line_of: dict[int, tuple[str, ...]] = {}
+        number_of: dict[tuple[str, ...], int] = {(): 0}
+        numbers = np.zeros(work.count, np.int64)
+        for nested in work.order[is_nested[work.order]]:  # parents come first
+            parent = work.parent[nested]
+            line_of[nested] = (*line_of.get(parent, ()), table.agent_type.at(parent))
+            numbers[nested] = number_of.setdefault(line_of[nested], len(number_of))
+        return numbers, list(number_of)
+
     @cached_property
     def subjects(self) -> tuple[Ints, list[Subject]]:
         """Each row's subject, and the subjects."""
@@ -226,9 +239,9 @@ class Recorded(policy.Recording):
             work.ttl_s > 0,
             self.other_bucket_is_1h[own],
         )
-        subject, examples = number_groups(
-            table.agent_type.codes[own], models.codes, spawner_model[own], self.eras.codes, *facts
-        )
+        line, lines = self._spawner_types()
+        who = (table.agent_type.codes[own], models.codes, spawner_model[own], line[own])
+        subject, examples = number_groups(*who, self.eras.codes, *facts)
         return subject, [
             Subject(
                 table.agent_type.at(own[row]),
@@ -236,6 +249,7 @@ class Recorded(policy.Recording):
                 self.eras.at(row),
                 models.values[spawner_model[own[row]]] if spawner_model[own[row]] >= 0 else "",
                 *(fact[row].item() for fact in facts),
+                spawner_types=lines[line[own[row]]],
             )
             for row in examples
         ]
