@@ -132,7 +132,7 @@ class OptimizeOptions(ReplayOptions, total=False):
     min_window: Annotated[Size, Flag("SIZE", "Advise no window smaller than this.")]
 
 
-class SynthOptions(SettingOptions, EstimateOptions, PriceOptions, total=False):
+class SynthOptions(SettingOptions, FilterOptions, EstimateOptions, PriceOptions, total=False):
     pass
 
 

@@ -63,7 +63,9 @@ class Synthesis:
 
     @cached_property
     def trace(self) -> Trace:
-        return as_recording(self.replayed)
+        replayed = self.replayed
+        with naming(self.source):
+            return as_recording(replayed)
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -79,6 +81,10 @@ class Synthesis:
     def study(self) -> Study:
         return Study(self.dataset, {})
 
+    def under_own_settings(self) -> "Synthesis":
+        rest = {k: v for k, v in self.given.items() if k not in SettingOptions.__annotations__}
+        return self if len(rest) == len(self.given) else replace(self, given=rest)
+
     def with_seed(self, seed: int) -> "Synthesis":
         return replace(self, workload=msgspec.structs.replace(self.workload, seed=seed))
 
@@ -88,7 +94,9 @@ def fitted(study: Study) -> Workload:
     from ctxsim.simulate.synth.fit import Fit
 
     fit = Fit(study.replayer.recorded.work, study.is_shown)
-    return fit.with_misses(Synthesis(fit.workload, "--like", study.book, {}).replayed.trace)
+    return fit.with_misses(
+        Synthesis(fit.workload, "--like", study.book, {}).replayed.trace.requests
+    )
 
 
 def with_workloads(recorded: Sequence[Trace], paths: Sequence[Path]) -> Dataset:

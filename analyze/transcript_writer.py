@@ -17,6 +17,7 @@ from ctxsim.analyze.readers.claude.layout import CALL_LOG
 from ctxsim.simulate.chain import Chain
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.groups import group_sum
+from ctxsim.simulate.models import plain_id
 from ctxsim.simulate.trace import Cause, Ending, Kind, Trace
 
 MOST_BYTES = 5_000_000_000
@@ -205,7 +206,7 @@ class _Writer:
             "id": self._name("msg", row),
             "type": "message",
             "role": "assistant",
-            "model": rows.model.at(row),
+            "model": plain_id(rows.model.at(row)),
             "stop_reason": "tool_use" if turn in self.tool else "end_turn",
             "usage": self._usage(row),
         }
@@ -234,7 +235,7 @@ class _Writer:
     def _summary_call(self, row: int, place: _Place) -> Iterator[Record]:
         rows, call = self.rows, {"type": "model_call", "source": "compact"}
         runs = [{"agentId": place.agent}] if place.agent else []
-        sent = {"model": rows.model.at(row), "from": {"runs": runs}}
+        sent = {"model": plain_id(rows.model.at(row)), "from": {"runs": runs}}
         came = {"requestId": self._name("req", row), "usage": self._usage(row)}
         yield _line("attachment", rows.start_ms[row], attachment={**call, "sent": sent})
         yield _line("attachment", rows.end_ms[row], attachment={**call, "came": came})

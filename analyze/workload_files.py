@@ -10,6 +10,7 @@ from msgspec import inspect
 
 from ctxsim.analyze.options import EstimateOptions, SettingOptions
 from ctxsim.analyze.user_files import letters, read_document
+from ctxsim.simulate.clients import CLIENTS
 from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.synth.workload import Agent, Main, Workload
 
@@ -23,6 +24,10 @@ SETTINGS = sorted(
 def read_workload(file: Path) -> Workload:
     document = read_document(file, "workload")
     with naming(file):
+        if not document:
+            raise InputError(
+                "it is empty. To start from a preset: ctxsim synth fan-out --out job.toml"
+            )
         workload = workload_from(document)
     return workload if workload.name else msgspec.structs.replace(workload, name=file.stem)
 
@@ -36,6 +41,8 @@ def workload_from(document: Any) -> Workload:
         for name, table in agents.items() if isinstance(agents, dict) else ():
             _converted(table, Agent, f"agents.{name}")  # msgspec leaves a table's name out
         workload: Workload = _converted(tables, Workload, "")
+        if workload.client not in CLIENTS:
+            raise InputError(f"client: {unknown_name('client', workload.client, CLIENTS)}")
     except TypeError as error:
         raise InputError(f"not a workload: {error}.") from None
     return workload

@@ -11,6 +11,7 @@ from ctxsim.simulate.work import Work
 TYPICAL_PREFIX_SHARE = 0.6  # of the first prompt; the median read after a real compaction
 # A transcript dates a response by its first whole block, which can be long after it began.
 FIRST_BYTE_MS = 3_000
+_TOGETHER_MS = 500
 
 
 class Prefixes:
@@ -75,7 +76,20 @@ class Prefixes:
         was_early = ~has_read & (after_ms < logged_ms[writer])
         np.maximum.at(first_byte_ms, writer[was_early], after_ms[was_early] + 1)
         np.minimum.at(first_byte_ms, writer[has_read], after_ms[has_read])
+        np.minimum.at(first_byte_ms, *self._releases())
         return first_byte_ms
+
+    def _releases(self) -> tuple[Ints, Ints]:
+        """First requests that a workflow held a sibling back for, and for how long."""
+        work, rows = self.work, self.work.rows
+        queued_ms = work.trace.conversations.queued_ms[work.conversation]
+        first = self._by_time[((queued_ms > 0) & (work.previous < 0))[self._by_time]]
+        leader, follower = first[:-1], first[1:]
+        after_ms = rows.start_ms[follower] - rows.start_ms[leader]
+        was_held = (self.key[leader] == self.key[follower]) & (rows.cache_read_tokens[follower] > 0)
+        was_held &= abs(queued_ms[follower] - rows.start_ms[leader]) < _TOGETHER_MS
+        was_held &= (after_ms >= _TOGETHER_MS) & ~rows.is_synthetic[leader]
+        return leader[was_held], after_ms[was_held]
 
     def shifted(self, shift_ms: Ints) -> "Prefixes":
         """The same, were each request sent this much later."""

@@ -85,6 +85,7 @@ def _unknown_price_note(rows: Requests, is_unpriced: Flags) -> list[str]:
 def input_notes(study: Study) -> list[str]:
     """What the transcripts lack, and which prices apply."""
     return [
+        *_synthetic_note(study),
         *_totals_notes(study),
         *_client_notes(study),
         *_archive_note(study),
@@ -92,6 +93,14 @@ def input_notes(study: Study) -> list[str]:
         *_problem_notes(study),
         _price_note(study),
     ]
+
+
+def _synthetic_note(study: Study) -> list[str]:
+    is_synthetic = study.trace.requests.is_synthetic[study.is_shown]
+    if not is_synthetic.any():
+        return []
+    which = "All" if is_synthetic.all() else f"{is_synthetic.sum():,}"
+    return [f"{which} of these calls are simulated from a workload, so their cost is an estimate."]
 
 
 def _totals_notes(study: Study) -> list[str]:

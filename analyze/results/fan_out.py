@@ -13,6 +13,7 @@ from ctxsim.analyze.output.records import Columns
 from ctxsim.analyze.results.result import Result
 from ctxsim.analyze.study import ReplayedRun, Run
 from ctxsim.simulate import sharing
+from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.prices import Costs, price, rate_cards
 from ctxsim.simulate.timeline import retimed
 from ctxsim.simulate.totals import call_totals, combined, over_100k
@@ -54,7 +55,7 @@ class FanOut(Result):
             "agent_type": table.agent_type.tolist(),
             "session": table.session.tolist(),
             "workflow": table.workflow.tolist(),
-            "model": first.model.tolist(),
+            "model": first.model.rename(canonical_id).tolist(),
             "group": (shared.group + 1).tolist(),
             "prefix": outcome.tolist(),
             "prefix_read_tokens": first.cache_read_tokens.tolist(),
@@ -91,11 +92,13 @@ class FanOut(Result):
         """One read done whole, under the best smaller window, and split among agents."""
         from ctxsim.simulate.synth.long_read import WINDOWS, long_reads
 
+        if not len(self):
+            return None
         reads = long_reads(self._work, self.run.is_shown, self.run.study.replayer.assumptions)
         if reads is None:
             return None
         windows = [{"window": w, **self._per_read(reads, reads.under(w))} for w in WINDOWS]
-        parts = self._split or reads.fewest_parts()
+        parts = min(self._split or reads.fewest_parts(), reads.most_steps)
         return {
             "agent_type": reads.agent_type,
             "reads": reads.count,

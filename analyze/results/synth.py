@@ -65,13 +65,21 @@ class Synth(Report):
             },
         }
 
+    @cached_property
+    def _likenesses(self) -> dict[str, Any] | None:
+        """The fit is judged under the transcripts' settings, whichever others were asked about."""
+        if not self._like:
+            return None
+        fitted = self._synthesis.under_own_settings().study.recorded.totals
+        return {"real": _likeness(self._like), "fitted": _likeness(fitted)}
+
     def figures(self) -> dict[str, Any]:
         figures = super().figures()
         return {
             **{name: figures[name] for name in ("totals", "by", "rows")},
             "runs": self.runs,
             "fan_out": self.fan_out.figures() if len(self.fan_out) else None,
-            "like": self._like and {"real": likeness(self._like), "fitted": likeness(self.totals)},
+            "like": self._likenesses,
             "workload": msgspec.to_builtins(self.workload),
             "out": self.out and str(self.out),
         }
@@ -82,7 +90,7 @@ class Synth(Report):
 
     def page(self) -> Page:
         page = super().page()
-        blocks = [*self._spread(), *self._likeness(), *page.blocks]
+        blocks = [*self._spread(), *self._fit(), *page.blocks]
         notes = [*self._own_notes(), *page.notes]
         return self.fan_out.added_to(replace(page, blocks=blocks, notes=notes))
 
@@ -121,10 +129,10 @@ class Synth(Report):
         title = f"{len(self._runs):,} runs; the other tables show the first"
         return [Grid(("", "p10", "Median", "p90"), rows, title)]
 
-    def _likeness(self) -> list[Grid]:
-        if not self._like:
+    def _fit(self) -> list[Grid]:
+        if not self._likenesses:
             return []
-        real, fitted = likeness(self._like), likeness(self.totals)
+        real, fitted = self._likenesses.values()
         lines = {
             "Requests": ("requests", "{:,}".format),
             "Cost per request": ("cost_per_request_usd", words.usd),
@@ -137,9 +145,6 @@ class Synth(Report):
 
     def _own_notes(self) -> list[str]:
         notes = [f"Wrote {self.out}."] * bool(self.out)
-        notes.append(
-            f"All figures are simulated from the workload, with seed {self.workload.seed}."
-        )
         if self.totals["compactions"]:
             summary = self._synthesis.replayed.estimates.summary.likely
             notes.append(
@@ -158,7 +163,7 @@ class Synth(Report):
         return shlex.join(["ctxsim", "optimize", *map(str, paths)]) if paths else ""
 
 
-def likeness(totals: Totals) -> dict[str, Any]:
+def _likeness(totals: Totals) -> dict[str, Any]:
     requests = max(totals["requests"] - totals["unpriced_requests"], 1)
     written = totals["cache_write_5m_tokens"] + totals["cache_write_1h_tokens"]
     prompts = max(totals["input_tokens"] + totals["cache_read_tokens"] + written, 1)

@@ -3,7 +3,14 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from ctxsim.analyze import values
-from ctxsim.analyze.options import FilePath, SynthOptions, as_list, checked
+from ctxsim.analyze.options import (
+    FilePath,
+    FilterOptions,
+    PriceOptions,
+    SynthOptions,
+    as_list,
+    checked,
+)
 from ctxsim.analyze.presets import preset_file, presets, workload_file
 from ctxsim.analyze.price_files import load_prices
 from ctxsim.analyze.results.synth import Synth
@@ -16,6 +23,7 @@ from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.pacing import MOST_WORKFLOW_AGENTS
 from ctxsim.simulate.synth.plan import MOST_REQUESTS, expected_requests
 from ctxsim.simulate.synth.workload import Workload
+from ctxsim.simulate.totals import Totals
 
 MOST_RUNS = 1_000
 MOST_REQUESTS_IN_ALL_RUNS = 4 * MOST_REQUESTS
@@ -42,25 +50,11 @@ def synth(
     4
     """
     given = checked(options, SynthOptions)
-    own = {k: v for k, v in {"runs": runs, "seed": seed, "split": split}.items() if v is not None}
-    count, parts = (
-        values.option(own, "runs", values.count) or 1,
-        values.option(own, "split", _parts),
-    )
-    book = load_prices([Path(file) for file in as_list(given.get("prices"))])
-    if (workload is None) == (like is None):
-        raise InputError(
-            f"Give one of a workload file, a preset ({', '.join(presets())}) or --like PATH."
-        )
-    if workload is None:
-        prices = {name: given[name] for name in given.keys() & {"prices", "price_date"}}
-        real = Study(loaded(like), prices, LATEST).replayable()
-        synthesis, real_totals = (
-            Synthesis(fitted(real), "--like", book, given),
-            real.recorded.totals,
-        )
-    else:
-        synthesis, real_totals = Synthesis(*_read(workload), book, given), None
+    numbers = {"runs": runs, "seed": seed, "split": split}
+    own = {name: value for name, value in numbers.items() if value is not None}
+    count = values.option(own, "runs", values.count) or 1
+    parts = values.option(own, "split", _parts)
+    synthesis, real_totals = _synthesis(workload, like, given)
     if seed is not None:
         synthesis = synthesis.with_seed(values.option(own, "seed", _seed) or 0)
     _require_few_enough(synthesis, count)
@@ -71,6 +65,25 @@ def synth(
     if target:
         _write(synthesis, target)
     return result
+
+
+def _synthesis(
+    workload: Workload | FilePath | None, like: Source, given: dict[str, Any]
+) -> tuple[Synthesis, Totals | None]:
+    """With the totals of the transcripts that it was fitted to, if it was."""
+    if (workload is None) == (like is None):
+        raise InputError(
+            f"Give one of a workload file, a preset ({', '.join(presets())}) or --like PATH."
+        )
+    book = load_prices([Path(file) for file in as_list(given.get("prices"))])
+    filters = {name: given[name] for name in given.keys() & FilterOptions.__annotations__.keys()}
+    if workload is not None:
+        if filters:
+            raise InputError("Filters choose the transcripts for --like, and go only with it.")
+        return Synthesis(*_read(workload), book, given), None
+    prices = {name: given[name] for name in given.keys() & PriceOptions.__annotations__.keys()}
+    real = Study(loaded(like), filters | prices, LATEST).replayable()
+    return Synthesis(fitted(real), "--like", book, given), real.recorded.totals
 
 
 def _read(workload: Any) -> tuple[Workload, object]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ctxsim.simulate.columns import Flags, Ints, Table
+from ctxsim.simulate.columns import Flags, Floats, Ints, Table
 from ctxsim.simulate.groups import running_sum
 from ctxsim.simulate.synth import plan
 from ctxsim.simulate.synth.draws import COUNT, MILLISECONDS, POSITIVE_COUNT, TOKENS, Draws, Unit
@@ -95,6 +95,8 @@ class Cast:
         new_tokens[~after_prompt] = drawn("growth_tokens", TOKENS, rows - len(opens))
         pause_ms[~after_prompt] = drawn("tool_seconds", MILLISECONDS, rows - len(opens))
         firsts = np.cumsum(prompts) - prompts
+        if role.growth_profile:
+            new_tokens = np.rint(new_tokens * _along(role.growth_profile, opens[firsts], rows))
         new_tokens[opens[firsts]] += drawn("history_tokens", TOKENS, count)
         if is_main:
             later = np.delete(opens, firsts)
@@ -166,3 +168,12 @@ class Cast:
         total = self._conversations + counts.sum()
         plan.require_at_most(total, 2 * plan.MOST_CONVERSATIONS, "conversations")
         return np.arange(len(counts)).repeat(counts)
+
+
+def _along(profile: list[float], first_row: Ints, rows: int) -> Floats:
+    """A factor for each row: the profile, stretched over its conversation's steps."""
+    lengths = np.diff(first_row, append=rows)
+    step = np.arange(rows) - first_row.repeat(lengths)
+    parts_per_step = len(profile) / np.maximum(lengths - 1, 1).repeat(lengths)
+    summed = np.interp(step * parts_per_step, range(len(profile) + 1), np.cumsum([0, *profile]))
+    return np.where(step > 0, np.diff(summed, prepend=0) / parts_per_step, 1)

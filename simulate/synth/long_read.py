@@ -53,6 +53,7 @@ class LongReads:
         self.count, self._example = len(conversations), conversations[0]
         self.agent_type = work.trace.conversations.agent_type.at(self._example)
         self.sample = [_read(work, c) for c in conversations[:: -(-self.count // MOST_SAMPLED)]]
+        self.most_steps = max(len(read.growth) for read in self.sample)
         self._prefix_tokens = int(Prefixes(work).tokens[self._example])
         ttl_s = int(work.ttl_s[work.first_turn[self._example]])
         self._scenario = Scenario(caching=ttl_s > 0, subagent_ttls_s={EVERY: ttl_s})

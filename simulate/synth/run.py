@@ -6,14 +6,14 @@ import numpy as np
 
 from ctxsim.simulate.claude.recorded import Recorded
 from ctxsim.simulate.columns import Flags, Floats, Ints
-from ctxsim.simulate.models import plain_id
+from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.pacing import DEFAULT_CONCURRENT, DEFAULT_STAGGER_MS
 from ctxsim.simulate.policy import Policy
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.replay import Replayed, Replayer
 from ctxsim.simulate.scenario import Assumptions, Pace, Scenario
 from ctxsim.simulate.timeline import retimed
-from ctxsim.simulate.trace import Cause, Trace
+from ctxsim.simulate.trace import Cause, Ending, Trace
 from ctxsim.simulate.work import (
     CLIENT_BYTES_PER_TOKEN,
     PROSE_BYTES_PER_TOKEN,
@@ -51,9 +51,9 @@ def _or_default(pace: Pace) -> Pace:
 
 def as_recording(replayed: Replayed) -> Trace:
     """With its own times, and with what a client logs of a compaction, so that it lifts again."""
-    trace = retimed(replayed)
-    rows = replace(trace.requests, model=trace.requests.model.rename(plain_id))
-    trace = replace(trace, requests=rows).without_empty_conversations()
+    _require_first_requests(replayed)
+    trace = retimed(replayed).without_empty_conversations()
+    rows = trace.requests
     compactions = np.flatnonzero(rows.cause != Cause.NONE)
     if not len(compactions):
         return trace
@@ -77,3 +77,14 @@ def as_recording(replayed: Replayed) -> Trace:
         summary_bytes=placed(rows.summary_bytes, np.rint(wrapped[compactions])),
     )
     return replace(trace, requests=rows)
+
+
+def _require_first_requests(replayed: Replayed) -> None:
+    """A conversation with no request at all would leave no sign that its work is missing."""
+    draft, table = replayed.engine.work, replayed.trace.conversations
+    is_refused = (table.ending == Ending.TOO_LONG) & (replayed.calls.is_made[draft.first_row] == 0)
+    for conversation in np.flatnonzero(is_refused)[:1]:
+        raise InputError(
+            f"{table.agent_type.at(conversation)}: its first prompt, of "
+            f"{draft.prompt[draft.first_row[conversation]]:,} tokens, does not fit its model."
+        )

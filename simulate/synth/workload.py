@@ -11,6 +11,7 @@ Amount = int | float | str
 """A number, or one with a unit: `"20k"` tokens, `"5m"` for seconds."""
 
 Times = Annotated[int, Meta(ge=1, le=1_000_000)]
+Factor = Annotated[float, Meta(ge=0, le=100)]
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 
 
@@ -58,6 +59,7 @@ class Role(_Table, frozen=True, kw_only=True):
     prompt_tokens: Quantity = 300
     turns: Quantity = 11
     growth_tokens: Quantity = Distribution(median=900, p90=6_500, max=25_000)
+    growth_profile: list[Factor] = []
     output_tokens: Quantity = Distribution(median=312, p90=1_720, max=20_000)
     tool_seconds: Quantity = 1
     first_byte_seconds: int | float | str = 2
@@ -96,7 +98,7 @@ class Workload(_Table, frozen=True, kw_only=True):
     """A job to price before it is run."""
 
     name: Annotated[str, Meta(pattern=r"^[^/\\]*$", max_length=100)] = ""
-    client: Annotated[str, Meta(pattern=f"^({'|'.join(CLIENTS)})$")] = CLIENTS[0]
+    client: Annotated[str, Meta(extra_json_schema={"enum": list(CLIENTS)})] = CLIENTS[0]
     seed: Annotated[int, Meta(ge=0)] = 0
     scale_sessions: Times = 1
     scale_agents: Times = 1
