@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import ctxsim
+from benchmarks import client_accuracy
 
 RECORDINGS = Path(__file__).parent.parent / "fixtures" / "recordings.tar.xz"
 
@@ -148,9 +149,11 @@ def main() -> None:
     if len(sys.argv) > 1:
         print(tables(Path(sys.argv[1])))
         return
-    with TemporaryDirectory() as folder, tarfile.open(RECORDINGS) as archive:
-        archive.extractall(folder, filter="data")
-        print(tables(Path(folder)))
+    parts = {RECORDINGS: tables, client_accuracy.RECORDINGS: client_accuracy.table}
+    for packed, tables_of in parts.items():
+        with TemporaryDirectory() as folder, tarfile.open(packed) as archive:
+            archive.extractall(folder, filter="data")
+            print(tables_of(Path(folder)), end="\n\n")
 
 
 if __name__ == "__main__":

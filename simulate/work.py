@@ -228,8 +228,10 @@ class Work(Chain):
             return np.zeros(len(self.rows), np.int64)
         results = self.trace.tool_results
         excess = (results.size_bytes - max_tool_bytes).clip(min=0)
-        tokens = group_sum(results.request, excess, len(self.rows)) / self.bytes_per_token
-        cut = np.minimum(tokens.astype(np.int64), self.new_tokens)
+        cut_bytes = group_sum(results.request, excess, len(self.rows))
+        # A step's growth may hold more than its results, but their share of it is a ceiling.
+        at_most = self.new_tokens * cut_bytes / np.maximum(self.result_bytes, 1)
+        cut = np.minimum(cut_bytes / self.bytes_per_token, at_most).astype(np.int64)
         return np.where(self.is_compaction, at(cut, self.next_turn), cut)
 
     @cached_property

@@ -85,6 +85,12 @@ def printed(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def client_recordings(tmp_path_factory):
+    """The same for Codex and Copilot CLI: <client>/<workload>/<setting>/."""
+    return unpack("clients", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
 def public_logs():
     """Other people's published logs, which are not part of this repository."""
     folder = ROOT.parent / "shared" / "data"

@@ -96,7 +96,7 @@ class ContextRules(NamedTuple):
     keeps_last_step: Column
     resends_files: Column
     takes_snapshot: Column  # as in `Client`; the next five apply only then
-    cold_trigger_tokens: Column  # the trigger for a turn that found the cache cold
+    cold_trigger_tokens: Column  # the trigger after a pause that left the cache cold
     wait_tokens: Column  # no turn is sent from this count on; below it, summaries run beside turns
     later_by_tokens: Column  # how much later the trigger is than the recorded one
     instruction_tokens: Column

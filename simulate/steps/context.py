@@ -25,6 +25,7 @@ REREAD_OVER_TURNS = 10
 
 # A summary's duration is an estimate, so one that is this close to its end counts as done.
 NEARLY_DONE_MS = 500
+COLD_AFTER_MS = 5 * 60_000
 
 AUTO, MANUAL, IDLE = Cause.AUTO.value, Cause.MANUAL.value, Cause.IDLE.value
 FINISHED, THRASHED, TOO_LONG = Ending.FINISHED.value, Ending.THRASHED.value, Ending.TOO_LONG.value
@@ -173,7 +174,7 @@ def run_thread(
         if snapshot != NONE:
             pending_ms -= gap_ms
         elif rules.takes_snapshot[policy] and not follows and trigger < rules.wait_tokens[policy]:
-            start = rules.cold_trigger_tokens[policy] if steps.was_cold[row] else trigger
+            start = rules.cold_trigger_tokens[policy] if gap_ms >= COLD_AFTER_MS else trigger
             if counted(steps, row, prompt, compacted_at) >= start:
                 snapshot, pending_ms = row, guesses.summary_ms[thread]
         last, previous, gap_ms = row, row, 0
