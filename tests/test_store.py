@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tarfile
 import time
-from pathlib import Path
 
 import pytest
 
@@ -204,7 +203,7 @@ def test_a_full_disk_loses_nothing(project, store, cli, monkeypatch):
     before = stored_files(store)
     (project / "s2.jsonl").unlink()
     append(project / "s1.jsonl", [response(DAY_S + 1, "e")])
-    monkeypatch.setattr(Path, "replace", refuse)
+    monkeypatch.setattr(os, "replace", refuse)
     done = cli("report", "--json")
     assert (done.json["totals"]["requests"], done.err.count("No space")) == (5, 1)
     assert stored_files(store) == before

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ _COUNTS = ("sessions", "archived_sessions", "requests")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Holdings(Result):
-    location: Path
+    location: str
     by_project: Columns
 
     def columns(self) -> Columns:
@@ -32,7 +31,7 @@ class _Holdings(Result):
 
     def figures(self) -> dict[str, Any]:
         rows = records(self.by_project)
-        return {"location": str(self.location), "totals": self.totals, "rows": rows}
+        return {"location": self.location, "totals": self.totals, "rows": rows}
 
     def _amount(self) -> str:
         requests = words.plural(self.totals["requests"], "request")

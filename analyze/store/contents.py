@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -98,7 +99,7 @@ def remove(disk: Disk, names: list[str]) -> None:
 
 
 def size_bytes(disk: Disk) -> int:
-    return sum(file.stat().st_size for file in disk.home.glob("history-*/**/*") if file.is_file())
+    return sum(file.stat().st_size for file in Path(disk.folder).rglob("*") if file.is_file())
 
 
 def _scanners() -> dict[str, Scanner]:

@@ -1,4 +1,6 @@
 """The store's files: private, checksummed, and replaced whole, so that they need no lock."""
+# Paths are text, because pathlib would cost more than the system calls for thousands of small files.
+# ruff: noqa: PTH
 
 import os
 import time
@@ -37,8 +39,8 @@ def location(environ: Mapping[str, str]) -> Path:
 class Disk:
     """Names are relative to `folder`, with forward slashes."""
 
-    def __init__(self, home: Path) -> None:
-        self.home, self.folder = home, os.fspath(home / f"history-{FORMAT}")
+    def __init__(self, home: str) -> None:
+        self.home, self.folder = home, os.path.join(home, f"history-{FORMAT}")
         self.troubles: list[Trouble] = []
 
     def refuse_newer(self) -> None:
@@ -60,11 +62,11 @@ class Disk:
             if entry.name.startswith("."):  # a file manager's own
                 continue
             try:
-                status = os.stat(entry)  # noqa: PTH116  (on Windows the entry's own has no inode)
+                status = os.stat(entry.path)  # on Windows, `entry.stat` has no inode
                 if not entry.name.endswith(".tmp"):
                     seals[f"{name}/{entry.name}"] = _seal(status)
                 elif time.time() - status.st_mtime > _ABANDONED_AFTER_S:
-                    Path(entry).unlink()
+                    os.unlink(entry)
             except OSError:
                 continue
         return seals
@@ -72,7 +74,7 @@ class Disk:
     def read(self, name: str, kind: type[T]) -> tuple[T | None, int]:
         """The value and its seal. A file that is not there, or was set aside, has seal 0."""
         try:
-            with self._path(name).open("rb", buffering=0) as file:
+            with open(self._path(name), "rb", buffering=0) as file:
                 seal, content = _seal(os.fstat(file.fileno())), memoryview(file.read())
         except (FileNotFoundError, NotADirectoryError):
             return None, 0
@@ -91,24 +93,24 @@ class Disk:
         file that could not be read is lost. Gives the new seal, or 0 if nothing was written.
         """
         path, body = self._path(name), msgspec.msgpack.encode(value)
-        draft = Path(f"{path}.{os.urandom(6).hex()}.tmp")
+        draft = f"{path}.{os.urandom(6).hex()}.tmp"
         try:
-            _make_folder(path.parent)
+            _make_folder_for(path)
             with open(draft, "xb", opener=_open_privately) as file:
                 file.writelines([xxh3_64_digest(body), body])
-            seal = _seal(draft.stat())
-            if (_seal(path.stat()) if path.exists() else 0) == over:
-                draft.replace(path)
+            seal = _seal(os.stat(draft))
+            if (_seal(os.stat(path)) if os.access(path, os.F_OK) else 0) == over:
+                os.replace(draft, path)
                 return seal
         except OSError as error:
             self._fail(error)
         with suppress(OSError):
-            draft.unlink()
+            os.unlink(draft)
         return 0
 
     def remove(self, name: str) -> None:
         try:
-            self._path(name).unlink(missing_ok=True)
+            Path(self._path(name)).unlink(missing_ok=True)
         except OSError as error:
             self._fail(error)
 
@@ -117,10 +119,10 @@ class Disk:
         failures = [trouble.text for trouble in self.troubles if not trouble.is_damage]
         return [*sorted({t.text for t in self.troubles if t.is_damage}), *failures[:1]]
 
-    def _path(self, name: str) -> Path:
-        return Path(self.folder, name)
+    def _path(self, name: str) -> str:
+        return f"{self.folder}/{name}"
 
-    def _listing(self, folder: Path) -> list[os.DirEntry[str]]:
+    def _listing(self, folder: str) -> list[os.DirEntry[str]]:
         try:
             return list(os.scandir(folder))
         except FileNotFoundError:
@@ -131,10 +133,10 @@ class Disk:
 
     def _set_aside(self, name: str) -> None:
         path = self._path(name)
-        aside = self.home / "damaged" / f"{time.time_ns()}-{path.name}"
+        aside = os.path.join(self.home, "damaged", f"{time.time_ns()}-{os.path.basename(path)}")
         try:
-            _make_folder(aside.parent)
-            path.rename(aside)
+            _make_folder_for(aside)
+            os.rename(path, aside)
         except FileNotFoundError:
             return  # another run has just done it
         except OSError as error:
@@ -152,11 +154,12 @@ def _seal(status: os.stat_result) -> int:
     return hash((status.st_size, status.st_mtime_ns, status.st_ino))
 
 
-def _make_folder(folder: Path) -> None:
-    """`parents=True` would leave the parents open to others."""
-    if not folder.is_dir() and folder != folder.parent:
-        _make_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
+def _make_folder_for(path: str) -> None:
+    """`makedirs` alone would leave the folders above open to others."""
+    folder = os.path.dirname(path)
+    if not os.path.isdir(folder) and folder != path:
+        _make_folder_for(folder)
+        os.makedirs(folder, mode=0o700, exist_ok=True)
 
 
 def _open_privately(path: str, flags: int) -> int:

@@ -69,7 +69,7 @@ class Refreshed(NamedTuple):
 
 def refresh(job: Job) -> Refreshed:
     """A file that cannot be read keeps what was stored."""
-    disk, scanner = Disk(Path(job.home)), cast(Scanner, import_module(job.reader))
+    disk, scanner = Disk(job.home), cast(Scanner, import_module(job.reader))
     old, seal = disk.read(job.name, Entry)
     try:
         entry, failure = _read(scanner, job, old)

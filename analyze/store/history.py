@@ -74,7 +74,7 @@ class History:
 
     def _bring(self, names: Collection[str]) -> None:
         jobs, sizes, revision = [], [], shelves.revision()
-        reader, home = cast(Any, self.reader).__name__, os.fspath(self.disk.home)
+        reader, home = cast(Any, self.reader).__name__, self.disk.home
         for name in sorted(names):
             entry, seal = self.disk.read(name, Entry) if name in self.seals else (None, 0)
             log = self.logs.get(name)

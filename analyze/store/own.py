@@ -57,7 +57,7 @@ def clients_with_logs(environ: Mapping[str, str], names: Iterable[str]) -> tuple
 
 
 def open_store(environ: Mapping[str, str]) -> Disk:
-    disk = Disk(location(environ))
+    disk = Disk(os.fspath(location(environ)))
     disk.refuse_newer()
     return disk
 
