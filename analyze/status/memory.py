@@ -18,7 +18,7 @@ _KEPT_FOR_S = 7 * 86_400
 
 def tally_of(transcript: Path, book: PriceBook, environ: Mapping[str, str]) -> Tally:
     """A folder that cannot be written costs time only."""
-    disk = Disk(location(environ) / "statusline")
+    disk = Disk(str(location(environ) / "statusline"))
     name = xxh3_64_hexdigest(os.fsencode(transcript))
     tally, seal = disk.read(name, Tally)
     revision = BUILT_IN.stat().st_mtime_ns  # an upgrade may change prices or counting

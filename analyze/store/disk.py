@@ -1,6 +1,6 @@
 """The store's files: private, checksummed, and replaced whole, so that they need no lock."""
-# Paths are text, because pathlib would cost more than the system calls for thousands of small files.
-# ruff: noqa: PTH
+# Paths are text, because pathlib would cost more than the system calls.
+# ruff: noqa: PTH103, PTH104, PTH105, PTH108, PTH112, PTH116, PTH118, PTH119, PTH120, PTH123
 
 import os
 import time
