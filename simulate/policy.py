@@ -49,6 +49,7 @@ class Policy(NamedTuple):
     idle_tokens: int = NEVER
     follows_idle: bool = True
     keeps_last_step: bool = False
+    keeps_step_when_rapid: bool = False
     resends_files: bool = False
     takes_snapshot: bool = False
     cold_trigger_tokens: int = NEVER

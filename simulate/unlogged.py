@@ -82,7 +82,6 @@ def _prompt_usage(work: Work, row: int, cause: int) -> tuple[int, int, int, int]
         work.new_tokens[last],
         work.growth[row],
         cause,
-        versions.keeps_last_step(rows.version.at(row)),
         rows.kept_last_step[row],
         work.after_prompt[row] or rows.after_prompt[last],
     )

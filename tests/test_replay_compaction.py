@@ -244,9 +244,15 @@ class TestWhichWindow:
 
 
 class TestOlderClients:
-    def test_one_that_keeps_no_step_sends_and_caches_everything(self):
+    def test_one_that_keeps_no_step_sends_everything(self):
         calls = replayed(conversation(CLIMB, version="2.1.100"), window="100k")
-        assert splits(calls)[3:5] == [(0, 50_000, 21_850), (0, 5_000, 9_700)]
+        assert splits(calls)[3:5] == [(19_900 + 1_850, 50_000, 100), (0, 5_000, 9_700)]
+
+    def test_some_keep_the_step_in_a_rapid_refill_and_so_thrash_sooner(self):
+        steps = turns(*range(10_000, 220_000, 30_000))
+        old, new = (subagent(steps, version=version) for version in ("2.1.306", "2.1.307"))
+        assert prompts(replayed(old, window="100k")) == [10_000, 40_000, *("S", 44_700) * 3]
+        assert prompts(replayed(new, window="100k"))[2:7] == ["S", 44_700, "S", 14_700, 44_700]
 
     def test_the_oldest_reserve_12k_more(self):
         steps = turns(10_000, 50_000, 55_000)

@@ -70,6 +70,7 @@ class _Overlay:
         return {
             "model": self.model.id if self.is_new_model else self.subject.model,
             "keeps_last_step": versions.keeps_last_step(self.subject.version),
+            "keeps_step_when_rapid": versions.keeps_step_when_rapid(self.subject.version),
             "resends_files": versions.resends_files(self.subject.version),
             "ttl_s": ttl_s,
             "summary_ttl_s": self._ttl_s(None) if is_cached and self.is_main else ttl_s,

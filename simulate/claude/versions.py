@@ -8,6 +8,7 @@ SMALLER_RESERVE = (2, 1, 21)  # the trigger at 200K moves from 155,000 to 167,00
 SOME_MODELS_LOSE_TRIGGER = (2, 1, 150)  # or later: 2.1.149 is the last known to have one
 KEEPS_LAST_STEP = (2, 1, 153)
 IDLE_COMPACTION = (2, 1, 283)
+RAPID_REFILL_KEEPS_NOTHING = (2, 1, 307)
 ASSUMES_LONG_CONTEXT = (2, 1, 323)
 WINDOW_ROLLOUT = (2, 1, 334)
 STOPS_RESENDING_FILES = (2, 1, 345)
@@ -21,6 +22,7 @@ _CHANGES = (
     SOME_MODELS_LOSE_TRIGGER,
     KEEPS_LAST_STEP,
     IDLE_COMPACTION,
+    RAPID_REFILL_KEEPS_NOTHING,
     ASSUMES_LONG_CONTEXT,
     WINDOW_ROLLOUT,
     STOPS_RESENDING_FILES,
@@ -38,6 +40,10 @@ def era(version: str) -> str:
 
 def keeps_last_step(version: str) -> bool:
     return has(KEEPS_LAST_STEP, version)
+
+
+def keeps_step_when_rapid(version: str) -> bool:
+    return keeps_last_step(version) and not has(RAPID_REFILL_KEEPS_NOTHING, version)
 
 
 def resends_files(version: str) -> bool:

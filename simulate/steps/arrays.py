@@ -94,6 +94,7 @@ class ContextRules(NamedTuple):
     idle_tokens: Column  # NEVER for off
     follows_idle: Column
     keeps_last_step: Column
+    keeps_step_when_rapid: Column
     resends_files: Column
     takes_snapshot: Column  # as in `Client`; the next five apply only then
     cold_trigger_tokens: Column  # the trigger after a pause that left the cache cold

@@ -150,9 +150,9 @@ def run_thread(
                 return row
             summary_gap_ms = IDLE_AFTER_MS if cause == IDLE else gap_ms
             step_tokens = max(prompt - calls.prompt[last], 0)
-            keeps = rules.keeps_last_step[policy] and not is_rapid
+            keeps = (rules.keeps_step_when_rapid if is_rapid else rules.keeps_last_step)[policy] > 0
             summary = steps.row_count + row
-            summarise(steps, rules, calls, summary, row, last, cause, step_tokens, keeps, opening)
+            summarise(steps, calls, summary, row, last, cause, step_tokens, keeps, opening)
             calls.gap_ms[summary] = summary_gap_ms
             calls.output[summary] = guesses.summary_tokens[thread]
             prompt = guesses.base_tokens[thread] + guesses.summary_tokens[thread]
@@ -286,7 +286,6 @@ def reusable_at(steps: Steps, calls: Calls, row: int, last: int, opening: int) -
 
 def summarise(
     steps: Steps,
-    rules: ContextRules,
     calls: Calls,
     call: int,
     row: int,
@@ -304,7 +303,6 @@ def summarise(
         steps.new_tokens[last],
         step_tokens,
         cause,
-        rules.keeps_last_step[policy_at(rules, row)],
         keeps,
         is_near_prompt,
     )
@@ -360,7 +358,6 @@ def summary_call(
     last_new_tokens: int,
     step_tokens: int,
     cause: int,
-    client_keeps_last_step: bool,
     keeps: bool,
     is_near_prompt: bool,
 ) -> tuple[int, int, bool]:
@@ -370,8 +367,6 @@ def summary_call(
     that answer is two turns back, short of what the last turn cached.
     """
     whole = last_prompt + (step_tokens if cause == AUTO else last_output) + INSTRUCTION_TOKENS
-    if not client_keeps_last_step:
-        return whole, whole, False
     carries_step = cause == AUTO and is_near_prompt and step_tokens < CARRIED_STEP_TOKENS
     if carries_step or not keeps:
         return whole, min(last_prompt + last_output, whole), False
