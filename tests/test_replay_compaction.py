@@ -11,6 +11,9 @@ import pytest
 import ctxsim
 from ctxsim.simulate.trace import Cause, ToolResults
 from tests.traces import (
+    HAIKU,
+    OPUS,
+    SONNET,
     compaction,
     conversation,
     fork,
@@ -226,6 +229,16 @@ class TestWhichWindow:
     def test_a_subagents_window_caps_those_below_it(self, options, compacted):
         calls = replayed(*self.NESTED, **options)
         assert calls.filter(kind="summary")["agent_type"].to_list() == compacted
+
+    @pytest.mark.parametrize(
+        ("model", "leaves"),
+        [(f"main={OPUS}", [HAIKU, OPUS]), (f"helper={OPUS}", [OPUS, SONNET])],
+    )
+    def test_a_subagent_inherits_the_model_of_its_own_parent(self, model, leaves):
+        calls = replayed(*self.NESTED, agents='{"leaf": {"model": "inherit"}}', model=model)
+        assert (
+            calls.filter(agent_type="leaf")["model"].unique(maintain_order=True).to_list() == leaves
+        )
 
     def test_a_sweep_passes_the_window_down_too(self):
         grid = ctxsim.sweep(loaded(*self.NESTED), agent_window="helper=100k,400k")

@@ -10,6 +10,7 @@ from tests.transcripts import START_MS
 
 SONNET = "claude-sonnet-5-5"
 HAIKU = "claude-haiku-5-5"
+OPUS = "claude-opus-5-5"
 PREFIX_SHARE = 0.5
 
 

@@ -112,7 +112,9 @@ def _corners() -> list[Plan]:
     frontmatter = {
         "lead-100k-leaf-400k": Setting(agents={"lead": small, "leaf": large}),
         "lead-ttl-1h": Setting(agents={"lead": {"experimental": {"cacheTtl": "1h"}}}),
-        "leaf-sonnet": Setting(agents={"leaf": {"model": SONNET}}),
+        "leaf-inherits-opus": Setting(
+            agents={"lead": {"model": OPUS}, "leaf": {"model": "inherit"}}
+        ),
     }
     return [
         *paired("no-trigger", refused, no_trigger),

@@ -80,16 +80,21 @@ class _Overlay:
         }
 
     def _spelling(self) -> str:
-        config, given = self.scenario.config, most_specific(self.scenario.models, self.agent_type)
-        if self.is_main:
-            given = self._main_model()
-        elif not given and (self.is_defined or config.model(self.agent_type)):
-            parent = self._main_model() or self.subject.parent_model
-            given = config.subagent_model(self.agent_type, parent)
+        given = self._main_model()
+        if not self.is_main:
+            for agent_type in (*self.subject.spawner_types, self.agent_type):
+                given = self._subagent_model(agent_type, given or self.subject.parent_model)
         if not given or given == INHERIT:
             return self.subject.model
         model_id = self.recorded.work.book.resolve_alias(given)
         return model_id + "[1m]" * given.lower().endswith("[1m]")
+
+    def _subagent_model(self, agent_type: str, parent_model: str) -> str | None:
+        """None for as recorded."""
+        config, given = self.scenario.config, most_specific(self.scenario.models, agent_type)
+        if not given and (agent_type in config.agents or config.model(agent_type)):
+            given = config.subagent_model(agent_type, parent_model)
+        return None if given == INHERIT else given
 
     def _main_model(self) -> str | None:
         chosen = self.scenario.config.model(MAIN)
