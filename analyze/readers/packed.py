@@ -1,9 +1,11 @@
 """Logs that their client has packed with zstd."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from ctxsim.analyze.readers.batches import LineSource
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -12,7 +14,7 @@ else:
 
 
 @contextmanager
-def unpacked_lines(file: Path) -> Iterator[Iterable[bytes]]:
+def unpacked_lines(file: Path) -> Iterator[LineSource]:
     try:
         with zstd.open(file) as lines:
             yield lines

@@ -17,6 +17,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import astuple
 
+from ctxsim.analyze.readers.batches import BATCH_BYTES, LineSource, batches_of, decoded
 from ctxsim.analyze.readers.files import why_unread
 from ctxsim.analyze.readers.scanning import Scanned, key_of
 
@@ -34,9 +35,7 @@ AUTO: Final = 1
 MANUAL: Final = 2
 
 BYTES_PER_TOKEN = 4
-_BUFFER_BYTES = 1 << 18
 _HEAD_BYTES = 512
-_NEWLINE = ord("\n")
 _EARLIEST_MS, _LATEST_MS = 1_577_836_800_000, 4_102_444_800_000  # the years 2020 and 2100
 
 
@@ -122,10 +121,13 @@ class Thread(Struct, omit_defaults=True):
         """Gives the next call, which is a turn, the tool results and the message that wait."""
         for tool, size_bytes in self.unsent:
             self.results += _RESULT_ROW.pack(self.count, tool, size_bytes)
-        call.after_prompt, call.message_bytes = self.after_prompt, self.message_bytes
-        if not self.count:
-            self.first_message_bytes = self.message_bytes
-        self.unsent, self.after_prompt, self.message_bytes = [], False, 0
+        self.unsent.clear()
+        if self.after_prompt:
+            call.after_prompt, call.message_bytes = True, self.message_bytes
+            self.first_message_bytes = (
+                self.first_message_bytes if self.count else self.message_bytes
+            )
+            self.after_prompt, self.message_bytes = False, 0
 
     def take_back(self, call: Call) -> None:
         """The newest call turns out to be no turn, so what it was given waits for the next."""
@@ -199,30 +201,31 @@ class Lines(Generic[R]):
         tail, cause, is_packed = b"", "", file.suffix.lower() == ".zst"
         try:
             with _unpacked(file) if is_packed else _opened(file, scan.offset) as lines:
-                tail = self._read(scan, lines)
+                tail = self._read(scan, batches_of(lines))
+                scan.offset = lines.tell() - len(tail)
         except OSError as error:
             cause = why_unread(error)
         whole = deepcopy(scan) if tail or cause else scan
-        self._read(whole, [tail + b"\n"] if tail else [])
+        self._read(whole, [[tail + b"\n"]] if tail else [])
         if cause:
             whole.problems.append((0, cause))
         return Scanned(whole, None if is_packed else scan, cause)
 
-    def _read(self, scan: Scan, lines: Iterable[bytes]) -> bytes:
+    def _read(self, scan: Scan, batches: Iterable[list[bytes]]) -> bytes:
         """Takes in whole lines, and gives back a last one that has no end."""
-        decode, take = self._decode, self._take
-        for line in lines:
-            if line[-1] != _NEWLINE:
-                return line
-            scan.lines += 1
-            scan.offset += len(line)
-            try:
-                record = decode(line)
-            except (ValueError, RecursionError):
-                self._salvage(scan, line)
-            else:
-                take(scan, record)
-        return b""
+        take, tail = self._take, b""
+        for lines in batches:
+            if not lines[-1].endswith(b"\n"):
+                tail = lines.pop()
+            for record in decoded(lines, self._decode):
+                scan.lines += 1
+                if isinstance(record, bytes):
+                    self._salvage(scan, record)
+                else:
+                    take(scan, record)
+            if tail:
+                break
+        return tail
 
     def _salvage(self, scan: Scan, line: bytes) -> None:
         """Takes blank lines, byte-order marks, stray bytes, half an emoji and counts like 5.0."""
@@ -244,12 +247,12 @@ class Lines(Generic[R]):
 
 
 def _opened(file: Path, offset: int) -> IO[bytes]:
-    lines = file.open("rb", buffering=_BUFFER_BYTES)
+    lines = file.open("rb", buffering=BATCH_BYTES)
     lines.seek(offset)
     return lines
 
 
-def _unpacked(file: Path) -> AbstractContextManager[Iterable[bytes]]:
+def _unpacked(file: Path) -> AbstractContextManager[LineSource]:
     from ctxsim.analyze.readers.packed import unpacked_lines
 
     return unpacked_lines(file)
@@ -259,7 +262,7 @@ def time_ms(text: str | None) -> int:
     """0 unless it is a believable time. One with no zone is in UTC."""
     try:
         time = datetime.fromisoformat(text or "")
-        ms = round((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp() * 1000)
+        ms = int((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp() * 1000 + 0.5)
     except ValueError:
         return 0
     return ms if _EARLIEST_MS <= ms < _LATEST_MS else 0

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from ctxsim.analyze.readers.batches import BATCH_BYTES, batches_of, decoded
 from ctxsim.analyze.readers.claude import compactions, layout, turns
 from ctxsim.analyze.readers.claude.reading import Reading
 from ctxsim.analyze.readers.claude.records import (
@@ -19,16 +20,14 @@ from ctxsim.analyze.readers.claude.scan import Scan, Spawn, Thread
 from ctxsim.analyze.readers.files import source_name, why_unread
 from ctxsim.analyze.readers.scanning import Scanned
 
-_BUFFER_BYTES = 1 << 18
-
 
 def scan_file(file: Path, earlier: Scan | None = None) -> Scanned[Scan]:
     """Reads a file, or what it has gained since the `settled` scan given, which is used up."""
     scan = earlier or _new_scan(source_name(file))
     try:
-        with file.open("rb", buffering=_BUFFER_BYTES) as lines:
+        with file.open("rb", buffering=BATCH_BYTES) as lines:
             lines.seek(scan.offset)
-            tail = _read_lines(scan, iter(lambda: lines.readlines(_BUFFER_BYTES), []))
+            tail = _read_lines(scan, batches_of(lines))
             scan.offset = lines.tell() - len(tail)
     except OSError as error:
         scan.add_problem(0, why_unread(error))
@@ -66,7 +65,7 @@ def _read_lines(scan: Scan, batches: Iterable[list[bytes]]) -> bytes:
     for lines in batches:
         if not lines[-1].endswith(b"\n"):
             tail = lines.pop()
-        for record in _decoded(lines):
+        for record in decoded(lines, decode_record):
             scan.lines += 1
             if isinstance(record, Record):
                 _take(reading, record)
@@ -77,18 +76,6 @@ def _read_lines(scan: Scan, batches: Iterable[list[bytes]]) -> bytes:
     for thread in scan.threads:
         turns.close_response(reading, thread)
     return tail
-
-
-def _decoded(lines: list[bytes]) -> list[Record | bytes]:
-    """A batch at a time, which suits the processor's caches. A refused line stays as it is."""
-    records: list[Record | bytes] = []
-    rest = iter(lines)
-    while len(records) < len(lines):
-        try:
-            records.extend(map(decode_record, rest))
-        except DECODE_ERRORS:
-            records.append(lines[len(records)])
-    return records
 
 
 def _salvage(reading: Reading, line: bytes) -> None:

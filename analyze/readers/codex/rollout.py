@@ -39,6 +39,7 @@ class Rollout(Scan, omit_defaults=True):
     # What the next lines need to know of the earlier ones:
     version: int = 0
     model: int = 0
+    shown_tokens: int = 0
     window_tokens: int = 0
     service_tier: str = ""
     total: Usage | None = None
@@ -134,7 +135,7 @@ def _task_complete(scan: Rollout, thread: Thread, record: Record, payload: Paylo
 
 def _set_window(scan: Rollout, shown_tokens: int | None) -> None:
     if shown_tokens:
-        scan.window_tokens = raw_window(shown_tokens)
+        scan.shown_tokens, scan.window_tokens = shown_tokens, raw_window(shown_tokens)
 
 
 def raw_window(shown_tokens: Any) -> Any:
@@ -165,7 +166,8 @@ def _output(scan: Rollout, thread: Thread, record: Record, payload: Payload) -> 
         scan.pending = _new_call(scan, thread, record)
     scan.output_time = record.timestamp
     if payload.call_id:
-        scan.tool_of_call[payload.call_id] = scan.code(payload.name or payload.type)
+        name = payload.name or payload.type or ""
+        scan.tool_of_call[payload.call_id] = scan.texts.get(name) or scan.code(name)
 
 
 def _new_call(scan: Rollout, thread: Thread, record: Record) -> Call:
@@ -200,7 +202,8 @@ def _token_count(scan: Rollout, thread: Thread, record: Record, payload: Payload
     info = payload.info
     if info is None:
         return
-    _set_window(scan, info.model_context_window)
+    if info.model_context_window != scan.shown_tokens:
+        _set_window(scan, info.model_context_window)
     usage, total = info.last_token_usage, info.total_token_usage
     is_new, scan.total = total is None or total != scan.total, total
     if not (is_new and usage and usage.input_tokens):
