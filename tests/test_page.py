@@ -114,7 +114,7 @@ def test_tables_sort_by_number_and_by_name(visit, agents):
 
 
 def test_it_follows_the_theme_and_fits_a_phone(visit):
-    page = visit("demo")
+    page = visit("optimize", "ci-review")
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.locator(".narrow svg").first.is_visible()
@@ -124,6 +124,7 @@ def test_it_follows_the_theme_and_fits_a_phone(visit):
             page.evaluate(f"+getComputedStyle(document.querySelector{what}.match(/\\d+/)[0]")
             for what in ("('body')).backgroundColor", "('.narrow text')).fill")
         )
+        assert "#000000" not in page.inner_html("main")  # black would be lost on a dark ground
         assert (ground > 200, ink < 60) == (is_light, is_light)
 
 

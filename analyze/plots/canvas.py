@@ -45,7 +45,7 @@ def inline_svg(plot: Plot, width_inches: float, salt: str) -> tuple[str, str]:
         assert isinstance(ax.figure, Figure)
         bare = dict.fromkeys(("Date", "Creator", "Format", "Type"))
         ax.figure.savefig(file, format="svg", transparent=True, metadata=bare)
-    svg = file.getvalue()
+    svg = file.getvalue().replace("stroke: #000000", "stroke: currentColor")
     return " ".join(ax.get_title("left").split()), _OWN_STYLE.sub("", svg[svg.index("<svg") :])
 
 

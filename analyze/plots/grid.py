@@ -106,20 +106,30 @@ class _Cut:
             return lettering.name(words.setting(value), 24)
         return words.setting(value).upper() + "%" * (self.sweep.axes[axis].option == "percent")
 
+    @property
+    def mark(self) -> str:
+        return "Advised" if self.advice else "Cheapest"
+
+    @property
+    def has_size(self) -> bool:
+        return _is_number(self.value(self.marked, self.across))
+
     def title(self, axis: int | None) -> str:
         return "" if axis is None else lettering.name(heading(self.sweep.axes[axis]))
 
     def finding(self) -> str:
-        if self.advice:
-            return self.advice
         before, after = self.sweep.recorded["total_cost_usd"], self.usd[self.marked]
+        if self.advice and not (after < before and self.has_size):
+            return self.advice
         if after > before - 1e-9:
             return f"No setting here costs less than the recorded {words.usd(before)}"
         setting = " with ".join(
-            self.name(self.marked, axis) for axis in (self.across, self.down) if axis is not None
+            self.name(self.marked, axis)
+            for axis in (self.across, self.down)
+            if self.value(self.marked, axis) not in (None, RECORDED)
         )
         return (
-            f"Cheapest at {setting}: "
+            f"{self.mark} at {setting or 'the recorded size'}: "
             f"{coverage.cost_phrase(self.sweep.totals[self.marked])} "
             f"instead of {words.usd(before)} ({words.percent_change(before, after)})"
         )
@@ -132,8 +142,7 @@ class _Cut:
         ]
         if not self.advice:
             return f"Held at: {words.listed(others)}." * bool(others)
-        is_kept = not _is_number(self.value(self.marked, self.across))
-        return "Other settings are as advised." + " The advice sets no window." * is_kept
+        return "Other settings are as advised." + " No window is advised." * (not self.has_size)
 
 
 def _is_number(value: object) -> bool:
@@ -189,9 +198,10 @@ def _mark_points(ax: Axes, cut: _Cut, sizes: Floats, points: Ints) -> None:
         look: dict[str, Any] = {"color": colours.GUIDE, "alpha": 0.25, "linewidth": 7}
         ax.vlines(undone, *ax.get_ylim(), label="Work left undone", **look)
     size, usd = cut.value(cut.marked, cut.across), cut.usd[cut.marked]
-    if _is_number(size):
-        name = "Advised" if cut.advice else "Cheapest"
-        ax.plot(size, usd, "o", color=style.ink(), zorder=4, ms=11, mfc="none", mew=1.6, label=name)
+    if cut.has_size:
+        ax.plot(
+            size, usd, "o", color=style.ink(), zorder=4, ms=11, mfc="none", mew=1.6, label=cut.mark
+        )
 
 
 def _label_sizes(ax: Axes, cut: _Cut, sizes: Floats, points: Ints) -> None:
@@ -220,7 +230,7 @@ def _draw_heat_map(cut: _Cut, ax: Axes) -> None:
     own_row, own_column = np.argwhere(cut.points == cut.marked)[0].tolist()
     height, width = (np.arange(count, dtype=np.float64) for count in cut.points.shape)
     rows = _spread(height, _MOST_HEAT_ROWS, [own_row])
-    columns = _spread(width, max(style.cells_across(ax) // 9 - 1, 2), [own_column])
+    columns = _spread(width, max(style.cells_across(ax) // 9, 2), [own_column])
     points = cut.points[np.ix_(rows, columns)]
     before = cut.sweep.recorded["total_cost_usd"]
     change = cut.usd[points] - before

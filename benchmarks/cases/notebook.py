@@ -9,9 +9,9 @@ MOST_PAGE_BYTES = 3_000_000
 
 _LOADED = "trace = ctxsim.load(); result = ctxsim.replay(trace, window='200k')"
 _PLOTS = (
-    *(("result", kind) for kind in ("prompt", "cost", "gaps")),
-    ("ctxsim.report(trace)", "cost"),
-    *(("ctxsim.sweep(trace)", kind) for kind in ("window", "heatmap")),
+    *(("replay", "window='200k'", kind) for kind in ("prompt", "cost", "gaps")),
+    ("report", "", "cost"),
+    *(("sweep", "", kind) for kind in ("window", "heatmap")),
 )
 
 
@@ -30,10 +30,10 @@ def rows(bench: Bench, size: str) -> Iterator[Row]:
     moved = "[ctxsim.replay(trace, window=size).answer for size in (300, 400)]"
     yield row("loaded: a replay", moved, "ctxsim.replay(trace, window='150k').simulated")
     yield row("loaded: a replay, shown", moved, "ctxsim.replay(trace, window='150k')._repr_html_()")
-    for source, kind in _PLOTS:
-        command = "replay" if source == "result" else source.split(".")[1].split("(")[0]
+    for command, options, kind in _PLOTS:
+        made = f"shown = ctxsim.{command}(trace, {options})"
         timed = f"shown.write_plot({str(image)!r}, {kind!r})"
-        yield row(f"loaded: {command}'s {kind} plot", f"shown = {source}", timed)
+        yield row(f"loaded: {command}'s {kind} plot", made, timed)
     yield row(
         "loaded: the page, under 3 MB",
         "pass",
