@@ -154,7 +154,7 @@ class Client:
     """The first is the one to advise. Empty for Claude Code, which has `ClientConfig`."""
     least_window_tokens: int = LEAST_PROMPT_LIMIT_TOKENS
     caveat: str = ""
-    """What its logs leave out of every cost."""
+    """What to know of every cost in its logs."""
     settings_file: str = ""
     summary_tokens: tuple[int, int, int] = (2_000, 4_000, 8_000)
     """Low, likely and high, where the trace has too few of its own."""

@@ -138,6 +138,21 @@ def test_a_session_resumed_by_a_newer_client_counts_each_request_once(tmp_path):
     assert ctxsim.report(tmp_path).totals["requests"] == 2
 
 
+@pytest.mark.parametrize(
+    ("third", "expected"), [(90_000, [80_000, 90_000, 81_000]), (9_000, [80_000, 81_000, 9_000])]
+)
+def test_a_summary_stands_before_the_first_prompt_that_it_shrank(tmp_path, third, expected):
+    """It ends while the last request is out, or was waited for."""
+    used = {"inputTokens": 81_000, "outputTokens": 2_000}
+    done = logs.event("session.compaction_complete", success=True, compactionTokensUsed=used)
+    first, second = logs.response(1, 80_000), logs.response(2, third)
+    start = logs.event("session.compaction_start")
+    logs.events(tmp_path, [first[0], start, *first[1:], second[0], done, *second[1:]])
+    rows = ctxsim.load(tmp_path).trace.requests
+    assert rows.prompt_tokens.tolist() == expected
+    assert rows.overlapped_turns.max() == expected.index(81_000)
+
+
 def test_a_session_that_made_no_request_hides_nothing(tmp_path):
     logs.events(tmp_path, logs.responses(1_000))
     logs.events(tmp_path, [logs.event("session.shutdown")], "s2", "1.0.78")

@@ -1,15 +1,22 @@
 """The rules of Codex and Copilot, and the commands on their logs."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import ctxsim
 from benchmarks import client_accuracy
+from ctxsim.simulate.columns import Labels
 from ctxsim.simulate.steps import runner
+from ctxsim.simulate.trace import TOKEN_COLUMNS
 from tests import client_logs as logs
 from tests.client_logs import line, step, steps, task
+from tests.test_replay_invariants import traces
 from tests.traces import conversation, loaded, prompts, turns
 
 KNOWN = {"summary_tokens": 1_000, "reread_tokens": 0}
@@ -179,6 +186,35 @@ def test_vs_code_starts_at_90_percent_on_a_cold_cache(idle_seconds, largest):
 
 
 # Any client
+
+
+@st.composite
+def foreign_traces(draw):
+    """The odd traces of the invariants, as each client would log them."""
+    trace, client = draw(traces()).trace, draw(st.sampled_from(["codex", "copilot", "vscode"]))
+    rows, written = trace.requests, trace.requests.prompt_tokens - trace.requests.cache_read_tokens
+    has_writes = draw(st.booleans())
+    rows = replace(
+        rows,
+        model=rows.model if has_writes else Labels.repeat("gpt-5.5", len(rows)),
+        input_tokens=written * (not has_writes),
+        cache_write_5m_tokens=written * has_writes,
+        cache_write_1h_tokens=0 * written,
+        reasoning_tokens=rows.output_tokens // 2 * (client == "codex"),
+        overlapped_turns=(rows.cause > 0) * draw(st.integers(0, 2)) * (client != "codex"),
+    )
+    table = replace(trace.conversations, client=Labels.repeat(client, len(trace.conversations)))
+    return ctxsim.Trace.of(replace(trace, requests=rows, conversations=table))
+
+
+@settings(max_examples=60)
+@given(foreign_traces(), st.sampled_from(["20k", "64k", "150k"]))
+def test_no_setting_changes_nothing_and_none_loses_a_turn(trace, window):
+    assert ctxsim.replay(trace).requests.equals(trace.requests)
+    result = ctxsim.replay(trace, window=window)
+    assert result.requests.filter(pl.min_horizontal(TOKEN_COLUMNS) < 0).is_empty()
+    if result.verdict != "unfit":
+        assert len(result.requests.filter(kind="turn")) == len(trace.requests.filter(kind="turn"))
 
 
 def test_a_cap_takes_the_excess_off_each_tool_result(tmp_path):

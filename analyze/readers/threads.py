@@ -6,6 +6,7 @@ A scan has no prompt or tool text. It is stored, so a new field has a default an
 import json
 import os
 import struct
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from copy import deepcopy
@@ -139,6 +140,13 @@ class Thread(Struct, omit_defaults=True):
 
     def unsent_tokens(self) -> int:
         return sum(size_bytes for _, size_bytes in self.unsent) // BYTES_PER_TOKEN
+
+    def result_bytes(self) -> Counter[int]:
+        """By the call that first sent them."""
+        sizes: Counter[int] = Counter()
+        for call, _, size_bytes in _RESULT_ROW.iter_unpack(self.results):
+            sizes[call] += size_bytes
+        return sizes
 
     def rows(self) -> bytearray:
         newest = b"" if self.newest is None else _CALL_ROW.pack(*astuple(self.newest))

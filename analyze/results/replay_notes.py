@@ -49,7 +49,7 @@ def estimate_figures(run: ReplayedRun) -> dict[str, Any]:
         "summary_tokens": estimates.summary._asdict(),
         "main_reread_tokens": estimates.main_reread._asdict(),
         "subagent_reread_tokens": estimates.subagent_reread._asdict(),
-        "default_window": defaults.window,
+        "default_window": defaults.window or None,
         "billing": defaults.billing,
     }
 

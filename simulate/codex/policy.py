@@ -134,6 +134,7 @@ CLIENT = Client(
         Control("model", "model", "file", "model"),
     ),
     usual_grid={"compact_limit": "60k,80k,100k,125k,150k,200k,240k,300k,450k"},
+    caveat="On a ChatGPT plan, the costs of Codex are API-equivalent, not a bill.",
     usual_model="gpt-5.5",
     settings_file="config.toml",
     summary_tokens=(2_200, 3_000, 5_400),  # what 20 public compactions added to the first prompt

@@ -36,13 +36,10 @@ class Agent(Struct, omit_defaults=True):
     input_ms: int = 0
     is_in_turn: bool = False
     awaits_response: bool = False  # a request is out
-    turns: int = 0
     # The compaction that is under way:
     compaction_ms: int = 0
-    turns_before: int = 0
     is_manual: bool = False
     next_count: int = 0  # the client's estimate of the prompt that it has just sent
-    held: Call | None = None  # it has finished, but a request with the old context is still out
 
 
 class Log(Scan, omit_defaults=True):
@@ -112,7 +109,6 @@ def _turn_start(log: Log, agent: Agent, thread: Thread, event: Event, data: Data
 
 def _turn_end(log: Log, agent: Agent, thread: Thread, event: Event, data: Data) -> None:
     agent.is_in_turn = agent.awaits_response = False
-    _release(agent, thread)
 
 
 def _usage_record(log: Log, agent: Agent, thread: Thread, event: Event, data: Data) -> None:
@@ -152,11 +148,8 @@ def _response(
         agent.limit_tokens,
     )
     call.client_tokens, agent.next_count, agent.awaits_response = agent.next_count, 0, False
-    if agent.turns > agent.turns_before:
-        _release(agent, thread)
     thread.send(call)
     thread.add(call)
-    agent.turns += 1
     return call
 
 
@@ -193,8 +186,7 @@ def _context_count(data: Data) -> int:
 
 
 def _compaction_start(log: Log, agent: Agent, thread: Thread, event: Event, data: Data) -> None:
-    _release(agent, thread)
-    agent.compaction_ms, agent.turns_before = time_ms(event.timestamp), agent.turns
+    agent.compaction_ms = time_ms(event.timestamp)
     agent.limit_tokens = data.token_limit or agent.limit_tokens
     agent.is_manual = data.trigger == "manual" if data.trigger else not agent.is_in_turn
     agent.next_count = _context_count(data) * agent.awaits_response
@@ -217,21 +209,8 @@ def _compaction_complete(log: Log, agent: Agent, thread: Thread, event: Event, d
     if data.success:
         is_manual = data.trigger == "manual" if data.trigger else agent.is_manual
         call.cause, call.summary_bytes = MANUAL if is_manual else AUTO, len(data.summary_content)
-    agent.held = call
-    if not (agent.compaction_ms and agent.awaits_response and agent.turns == agent.turns_before):
-        _release(agent, thread)
-
-
-def _release(agent: Agent, thread: Thread) -> None:
-    """Puts a finished compaction in its place: before the first turn that has the new context."""
-    call = agent.held
-    if call is None:
-        return
-    if call.cause and agent.compaction_ms:
-        call.overlapped_turns = agent.turns - agent.turns_before
-    call.tokens_before = thread.unsent_tokens()  # `sources` adds the last turn's
     thread.add(call)
-    agent.held, agent.compaction_ms, agent.is_manual = None, 0, False
+    agent.compaction_ms, agent.is_manual = 0, False
 
 
 def _checkpoint(log: Log, agent: Agent, thread: Thread, event: Event, data: Data) -> None:

@@ -1,13 +1,13 @@
 """Gives each response the usage of its best source: the events, the database, or else a total."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from ctxsim.analyze.readers.copilot.events import Log, empty_total
-from ctxsim.analyze.readers.threads import NANO_CENTS_PER_USD, TURN, Call, Thread
+from ctxsim.analyze.readers.threads import BYTES_PER_TOKEN, NANO_CENTS_PER_USD, TURN, Call, Thread
 from ctxsim.simulate.models import version_number
 
 _RECORDS_USAGE_FROM = (1, 0, 102)
@@ -36,9 +36,9 @@ def from_best_sources(logs: Sequence[Log]) -> tuple[list[Log], dict[str, float]]
         found = {name: _turns_for(log, *pair) for name, pair in stored.pop(session, {}).items()}
         threads[log.source], charged[session] = _session(log, found), log.charged_nano_cents
     for log, thread in (pair for session in stored.values() for pair in session.values()):
-        calls = _in_effect_order(thread.calls())
+        calls = thread.calls()
         charged[thread.session] += sum(call.charged_nano_cents for call in calls)
-        threads[log.source].append(_finished(thread, calls, {}))
+        threads[log.source].append(_finished(thread, calls))
     cost_usd = {
         name: cents / NANO_CENTS_PER_USD for name, cents in sorted(charged.items()) if cents
     }
@@ -77,9 +77,7 @@ def _session(log: Log, stored: Stored) -> list[Thread]:
             kept = [empty_total(log, thread), *kept]
         elif kept and lacks_usage:
             kept[-1].is_partial = 1
-        was_at = {id(call): place for place, call in enumerate(own[name])}
-        places = {was_at[id(call)]: place for place, call in enumerate(kept) if id(call) in was_at}
-        finished.append(_finished(thread, kept, places, log.fixed_tokens * (thread is main)))
+        finished.append(_finished(thread, kept, own[name], log.fixed_tokens * (thread is main)))
     return finished
 
 
@@ -135,32 +133,42 @@ def _less(total: Call, logged: Sequence[Call], shutdown_ms: int) -> Call:
     )
 
 
-def _in_effect_order(calls: list[Call]) -> list[Call]:
-    """The database lists a summary when it ends, which can be before the turns beside it."""
-    for place in range(len(calls) - 1):
-        call, after = calls[place : place + 2]
-        if call.cause and not after.cause and 10 * after.prompt_tokens > 9 * call.prompt_tokens:
-            calls[place : place + 2] = after, call
-            call.overlapped_turns += 1
-    return calls
-
-
 def _finished(
-    thread: Thread, calls: Sequence[Call], places: Mapping[int, int], fixed_tokens: int = 0
+    thread: Thread, calls: Sequence[Call], before: Sequence[Call] = (), fixed_tokens: int = 0
 ) -> Thread:
-    """With what the events could not work out until the turns had their usage."""
-    last = None
-    for call in calls:
-        if call.kind == TURN:
-            last, call.charged_nano_cents = call, 0
-        elif call.cause and last:
-            call.tokens_before += last.prompt_tokens + last.output_tokens
-    limits = [call.window_tokens for call in calls if call.window_tokens]
-    limit = limits[0] if limits else 0
-    for call in calls:
+    """With what could not be worked out until the turns had their usage.
+
+    `before` are the thread's calls as it holds them.
+    """
+    calls = _in_effect_order(calls)
+    was_at = {id(call): place for place, call in enumerate(before)}
+    places = {was_at[id(call)]: place for place, call in enumerate(calls) if id(call) in was_at}
+    limit = next((call.window_tokens for call in calls if call.window_tokens), 0)
+    unsent_bytes, turns = thread.result_bytes(), []
+    for place, call in enumerate(calls):
         limit = call.window_tokens = call.window_tokens or limit
-    first = next((call for call in calls if call.kind == TURN), None)
+        if call.kind == TURN:
+            call.charged_nano_cents = 0
+            turns.append(call)
+        elif call.cause and turns:
+            after = [was_at.get(id(each), -1) for each in calls[place + 1 : place + 2]]
+            unsent_tokens = sum(unsent_bytes[each] for each in after) // BYTES_PER_TOKEN
+            call.tokens_before = turns[-1].prompt_tokens + turns[-1].output_tokens + unsent_tokens
+            ended = bisect_right(turns, call.start_ms, key=lambda turn: turn.end_ms)
+            call.overlapped_turns = len(turns) - ended
     thread = thread.with_calls(calls, places)
-    if first and first.prompt_tokens:
-        thread.prefix_share = min(fixed_tokens / (first.client_tokens or first.prompt_tokens), 1)
+    if turns and turns[0].prompt_tokens:
+        first_count = turns[0].client_tokens or turns[0].prompt_tokens
+        thread.prefix_share = min(fixed_tokens / first_count, 1)
     return thread
+
+
+def _in_effect_order(logged: Sequence[Call]) -> list[Call]:
+    """A summary is logged when it ends, which can be while a request is still out."""
+    calls = list(logged)
+    for place in range(1, len(calls) - 1):
+        last, call, after = calls[place - 1 : place + 2]
+        was_out = after.kind == TURN and after.start_ms <= call.end_ms + _CLOCK_SLACK_MS
+        if call.cause and was_out and 0 < last.prompt_tokens <= after.prompt_tokens:
+            calls[place : place + 2] = after, call
+    return calls
