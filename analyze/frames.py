@@ -35,6 +35,7 @@ class Frames:
             **{name: getattr(rows, name) for name in TOKEN_COLUMNS},
             cost_usd=self._usd(costs.total_usd),
             long_context_premium_usd=self._usd(costs.long_context_premium_usd),
+            request_count=np.where(rows.is_total, rows.request_count, rows.kind != Kind.PART),
             **{name: getattr(rows, name) for name in _AS_THEY_ARE},
         ).filter(self.run.is_shown)
 

@@ -42,6 +42,10 @@ def query(text: str, frames: Frames, zone: tzinfo | None) -> pl.DataFrame:
             return _fetched(database, relation)
         except duckdb.Error as error:
             raise InputError(_explained(error)) from None
+        except RuntimeError as error:
+            raise KeyboardInterrupt if str(error) == "Query interrupted" else error from None
+        finally:
+            database.interrupt()  # after Ctrl-C, closing would wait for the query
 
 
 def _view(frames: Frames, name: str) -> pl.DataFrame:

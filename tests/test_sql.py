@@ -29,6 +29,7 @@ def test_the_views_add_up_to_the_totals(everything, filters):
     for view, prefix in (("requests", ""), ("summary_calls", "summary_")):
         expected = [totals[prefix + name] for name in ("requests", *names)]
         assert row(f"SELECT count(*), {sums} FROM {view}") == pytest.approx(expected, rel=1e-12)
+    assert row("SELECT sum(request_count) FROM requests") == (totals["requests"],)
     assert row("SELECT count(*) FROM compactions") == (totals["compactions"],)
     assert row("SELECT sum(requests) FROM conversations") == (totals["requests"],)
     assert row("SELECT count(*) FROM problems WHERE line > 0") == (totals["skipped_lines"],)

@@ -12,6 +12,8 @@ MANIFEST = "ctxsim-export.json"
 VERSION = 1
 """Rises only when an older release would misread the files. A new column does not count."""
 
+EXPORT_AGAIN = "Export again, to a new folder."
+
 Format = Literal["parquet", "csv"]
 FORMATS: dict[str, Format] = {"parquet": "parquet", "csv": "csv"}
 
@@ -39,7 +41,7 @@ def read_manifest(folder: Path) -> Manifest:
     except OSError as error:
         raise InputError(f"{file} {why_unread(error)}.") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{file} is damaged: {error}. Export again.") from None
+        raise InputError(f"{file} is damaged: {error}. {EXPORT_AGAIN}") from None
     if manifest is None:
         raise InputError(
             f"{file}: this export has format version {version}, and this ctxsim reads up to "

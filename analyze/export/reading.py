@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from ctxsim.analyze.export.manifest import Manifest, read_manifest
+from ctxsim.analyze.export.manifest import EXPORT_AGAIN, Manifest, read_manifest
 from ctxsim.analyze.export.tables import ROW_NUMBERS, TABLES, as_table, schema_of
 from ctxsim.simulate.columns import Ints
 from ctxsim.simulate.errors import InputError
@@ -105,7 +105,7 @@ class Export:
             yield
         except (OSError, ValueError, pl.exceptions.PolarsError) as error:
             file, cause = self.manifest.file(self.folder, name), str(error).partition("\n")[0]
-            raise InputError(f"{file} is not as it was exported: {cause}. Export again.") from None
+            raise InputError(f"{file} is not as it was exported: {cause}. {EXPORT_AGAIN}") from None
 
 
 def _from_csv(column: pl.Expr, dtype: type[pl.DataType]) -> pl.Expr:

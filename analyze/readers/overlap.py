@@ -44,15 +44,8 @@ def _each_run_once(traces: Sequence[Trace]) -> Sequence[Trace]:
     def is_kept(own: Conversations) -> Flags:
         return np.asarray(own.session.map(printed.__contains__, np.bool_) == own.is_printed)
 
-    return [_only(trace, is_kept(trace.conversations)) for trace in traces]
-
-
-def _only(trace: Trace, is_kept: Flags) -> Trace:
-    """These conversations, numbered anew."""
-    trace = trace.keep(is_kept[trace.requests.conversation])
-    number = (np.cumsum(is_kept) - 1)[trace.requests.conversation]
-    requests = replace(trace.requests, conversation=number)
-    return replace(trace, requests=requests, conversations=trace.conversations.take(is_kept))
+    kept = (t.keep(is_kept(t.conversations)[t.requests.conversation]) for t in traces)
+    return [trace.without_empty_conversations() for trace in kept]
 
 
 def _each_once(trace: Trace, origin: Ints, identity: Ints) -> Trace:

@@ -13,6 +13,7 @@ from ctxsim.analyze.export.choosing import whole_conversations
 from ctxsim.analyze.export.manifest import FORMATS
 from ctxsim.analyze.export.writing import write_export
 from ctxsim.analyze.options import FilePath, FilterOptions, checked
+from ctxsim.analyze.output.words import printable
 from ctxsim.analyze.results.export import Exported
 from ctxsim.analyze.study import Study
 from ctxsim.api.load import Source, loaded
@@ -57,6 +58,6 @@ def export(
 def _for_elsewhere(trace: Trace, label: str | None) -> Trace:
     """With its label, and without what holds only for this machine's history store."""
     table = trace.conversations
-    labels = table.label if label is None else Labels.repeat(label.strip(), len(table))
+    labels = table.label if label is None else Labels.repeat(printable(label.strip()), len(table))
     table = changed(table, label=labels, is_archived=np.zeros(len(table), np.bool_))
     return changed(trace, conversations=table)
