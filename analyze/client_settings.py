@@ -11,6 +11,7 @@ from ctxsim.analyze.user_files import read_document
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.policy import Client, Control
 from ctxsim.simulate.sizes import LEAST_PROMPT_LIMIT_TOKENS, MAX_TOKENS
+from ctxsim.simulate.trace import MAIN
 from ctxsim.simulate.work import CLIENT_BYTES_PER_TOKEN
 
 _EXPECTED = {
@@ -34,8 +35,11 @@ def _flag(option: str) -> str:
     return f"--{option.replace('_', '-')}"
 
 
-def with_controls(client: Client, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options, with `--settings` and `--env` turned into those that they stand for."""
+def with_controls(client: Client, options: Mapping[str, Any], has_main: bool) -> dict[str, Any]:
+    """The options, with `--settings` and `--env` turned into those that they stand for.
+
+    A model set there is the main conversation's, since a subagent may have chosen its own.
+    """
     places = [(str(file), "file", read_settings(file)) for file in as_list(options.get("settings"))]
     places.append(("--env", "variable", variables(options)))
     found = {}
@@ -43,6 +47,8 @@ def with_controls(client: Client, options: Mapping[str, Any]) -> dict[str, Any]:
         for control in client.controls:
             if control.place == place and control.key in given:
                 found[control.option] = _checked(control, given[control.key], source)
+    if (model := found.pop("model", None)) and has_main:
+        found["model"] = {MAIN: model}
     own = {name: value for name, value in options.items() if name not in ("settings", "env")}
     return found | own
 

@@ -105,6 +105,10 @@ class SourceOptions(TypedDict, total=False):
     no_store: Annotated[bool, Flag(None, "Neither read nor write the history store.")]
 
 
+class ExportOptions(FilterOptions, SourceOptions, total=False):
+    pass
+
+
 class ReportOptions(FilterOptions, PriceOptions, EstimateOptions, SourceOptions, total=False):
     pass
 

@@ -58,7 +58,7 @@ def scenario_from(
     agent_types, client = trace.conversations.agent_type.present(), client or client_of(trace)
     refuse_foreign(client, options)
     is_whole = "settings" in options
-    options = with_controls(client, options) if client.controls else options
+    options = with_controls(client, options, MAIN in agent_types) if client.controls else options
     window = partial(parse_window, least_tokens=client.least_window_tokens)
 
     def any_type(name: str) -> str:

@@ -222,6 +222,13 @@ def test_claude_code_is_the_default(two_clients, recordings, cli):
     assert sorted(row["client"] for row in rows) == ["claude", "codex", "copilot"]
 
 
+def test_check_and_export_take_the_client(two_clients, cli, tmp_path):
+    assert cli("check", "--max-prompt", "3k").code == 0
+    assert cli("check", "--max-prompt", "3k", "--client", "copilot").code == 1
+    assert cli("export", "--client", "all", "--out", tmp_path).code == 0
+    assert sorted(prompts(tmp_path)) == [1_000, 2_000, 5_000]
+
+
 def test_one_replay_applies_one_clients_settings(two_clients, cli):
     assert "Choose with --client codex|copilot" in cli("replay", two_clients).text
     chosen = cli("replay", two_clients, "--client", "codex", "--compact-limit", "50k", "--json")

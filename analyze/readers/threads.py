@@ -36,7 +36,7 @@ AUTO: Final = 1
 MANUAL: Final = 2
 
 BYTES_PER_TOKEN = 4
-_HEAD_BYTES = 512
+_HEAD_BYTES = 1 << 16
 _EARLIEST_MS, _LATEST_MS = 1_577_836_800_000, 4_102_444_800_000  # the years 2020 and 2100
 
 
@@ -239,7 +239,7 @@ class Lines(Generic[R]):
         """Takes blank lines, byte-order marks, stray bytes, half an emoji and counts like 5.0."""
         text = line.decode(errors="replace").strip("\ufeff \t\r\n")
         try:
-            value = json.loads(text or "{}")
+            value = json.loads(text or "{}", parse_constant=lambda name: None)
             clean = json.dumps(value, ensure_ascii=False).encode(errors="replace")
             record = msgspec.json.decode(clean, type=self._record, strict=False)
         except msgspec.ValidationError as error:
@@ -286,7 +286,7 @@ def client_folder(environ: Mapping[str, str], variable: str, usual: str) -> Path
 
 
 def begins_with(file: Path, *marks: bytes) -> bool:
-    """Whether a log that was renamed has all these marks near its start.
+    """Whether a log that was renamed has all these marks in its first line.
 
     Claude Code's names are not opened, which saves a read for each of thousands of files.
     """

@@ -31,10 +31,14 @@ def check(trace: Source = None, **options: Unpack[CheckOptions]) -> Check:
     """
     given = checked(options, CheckOptions)
     _refuse_blanks(trace, given)
-    dataset = None if trace is None else _read(trace)
-    remarks = [_write_budget_file(dataset or _read(None), given)] if given.get("init") else []
+    dataset = None if trace is None else _read(trace, given)
+    remarks = (
+        [_write_budget_file(dataset or _read(None, given), given)] if given.get("init") else []
+    )
     plan = Plan.of(given, dataset.paths if dataset else ())
-    dataset = with_names(dataset or _read(plan.paths), plan.budgets, plan.options.get("agents"))
+    dataset = with_names(
+        dataset or _read(plan.paths, given), plan.budgets, plan.options.get("agents")
+    )
     evidence = Evidence(dataset, plan.options)
     if given.get("update_baseline"):
         remarks.append(_write_baseline(evidence, plan))
@@ -48,7 +52,7 @@ def check_hook(hook_json: bytes, **options: Unpack[CheckOptions]) -> Check:
     hook = parse_hook_input(hook_json)
     plan = Plan.of(checked(options, CheckOptions), [hook.transcript], Path(hook.cwd))
     as_run = {k: v for k, v in plan.options.items() if k not in SettingOptions.__annotations__}
-    evidence = Evidence(_read(hook.transcript), as_run)
+    evidence = Evidence(_read(hook.transcript, as_run), as_run)
     budgets = [
         replace(budget, limits={k: v for k, v in budget.limits.items() if k.measure not in GROWTH})
         for budget in plan.budgets
@@ -66,9 +70,9 @@ def _refuse_blanks(trace: Source, given: Mapping[str, Any]) -> None:
             raise InputError(f"{name.replace('_', '-')} is empty, so there is nothing to go by.")
 
 
-def _read(source: Source) -> Dataset:
+def _read(source: Source, given: Mapping[str, Any]) -> Dataset:
     """Never through the history store, which would make the verdict depend on the machine."""
-    return loaded(source, {"no_store": True})
+    return loaded(source, {"no_store": True, "client": given.get("client")})
 
 
 def _write_budget_file(dataset: Dataset, given: Mapping[str, Any]) -> str:

@@ -12,7 +12,7 @@ from ctxsim.analyze.export.anonymous import anonymized
 from ctxsim.analyze.export.choosing import whole_conversations
 from ctxsim.analyze.export.manifest import FORMATS
 from ctxsim.analyze.export.writing import write_export
-from ctxsim.analyze.options import FilePath, FilterOptions, checked
+from ctxsim.analyze.options import ExportOptions, FilePath, checked
 from ctxsim.analyze.output.words import printable
 from ctxsim.analyze.results.export import Exported
 from ctxsim.analyze.study import Study
@@ -32,7 +32,7 @@ def export(
     anonymize: bool = False,
     label: str | None = None,
     replace: bool = False,
-    **options: Unpack[FilterOptions],
+    **options: Unpack[ExportOptions],
 ) -> Exported:
     """Write a trace to the folder `out`, as parquet or csv. Filters choose whole conversations.
 
@@ -40,7 +40,7 @@ def export(
     >>> ctxsim.load("shared").conversations.height
     2
     """
-    given = checked(options, FilterOptions)
+    given = checked(options, ExportOptions)
     file_format = values.choice(format or "parquet", FORMATS)
     dataset = loaded(trace, given).filtered(given)
     if not dataset.is_shown.any():

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 import typer
 
 import ctxsim
-from ctxsim.analyze.options import FilterOptions
+from ctxsim.analyze.options import ExportOptions
 from ctxsim.cli.command import Paths, command
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def export(
     anonymize: Anonymize = False,
     label: Label = None,
     replace: Replace = False,
-    **options: Unpack[FilterOptions],
+    **options: Unpack[ExportOptions],
 ) -> "Exported":
     """Keep or share a trace, as files that any command reads.
 
