@@ -9,6 +9,7 @@ import re
 import socket
 import tarfile
 from importlib import import_module
+from pathlib import Path
 
 import matplotlib as mpl
 import nbformat
@@ -61,6 +62,13 @@ def test_every_public_function_has_an_example():
     assert [name for name, each in functions.items() if ">>> " not in (each.__doc__ or "")] == []
 
 
+def commit_a_trace_and_its_agent():
+    ctxsim.export(ctxsim.demo_trace(), out="ci/trace", subagents=True, replace=True)
+    Path(".claude/agents").mkdir(parents=True, exist_ok=True)
+    keys = ("name: doc-reader", "description: Reads.", "model: haiku", "autoCompactWindow: 100000")
+    Path(".claude/agents/doc-reader.md").write_text("\n".join(("---", *keys, "---", "")))
+
+
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
 def test_manual(page, monkeypatch):
     """The examples of a page run in turn, so that one can use what an earlier one made."""
@@ -75,6 +83,10 @@ def test_manual(page, monkeypatch):
             names = test.globs
         else:
             exec(compile("\n" * line + block.content, page, "exec"), names)
+    for name, example in names.items():
+        if name.startswith("test_"):
+            commit_a_trace_and_its_agent()
+            example()
 
 
 @pytest.mark.parametrize("frame", ["requests", "conversations", "compactions", "problems"])
