@@ -4,7 +4,6 @@ A scan has no prompt or tool text. It is stored, so a new field has a default an
 """
 
 import json
-import os
 import struct
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -36,7 +35,6 @@ AUTO: Final = 1
 MANUAL: Final = 2
 
 BYTES_PER_TOKEN = 4
-_HEAD_BYTES = 1 << 16
 _EARLIEST_MS, _LATEST_MS = 1_577_836_800_000, 4_102_444_800_000  # the years 2020 and 2100
 
 
@@ -186,12 +184,11 @@ class Scan(Struct, omit_defaults=True):
         """0 stands for no text."""
         return self.texts.setdefault(text, len(self.texts) + 1) if text else 0
 
-
-def links(scan: Scan) -> set[int]:
-    """Its conversations, and their first calls, which any copy of one begins with."""
-    names = {name for t in scan.threads for name in (t.id, t.session, t.parent) if name}
-    firsts = {_CALL_ROW.unpack_from(t.rows())[0] for t in scan.threads if t.count}
-    return set(map(key_of, names)) | firsts - {0}
+    def links(self) -> set[int]:
+        """Its conversations, and their first calls, which any copy of one begins with."""
+        names = {name for t in self.threads for name in (t.id, t.session, t.parent) if name}
+        firsts = {_CALL_ROW.unpack_from(t.rows())[0] for t in self.threads if t.count}
+        return set(map(key_of, names)) | firsts - {0}
 
 
 class Lines(Generic[R]):
@@ -274,29 +271,3 @@ def time_ms(text: str | None) -> int:
     except ValueError:
         return 0
     return ms if _EARLIEST_MS <= ms < _LATEST_MS else 0
-
-
-def home_of(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("HOME") or environ.get("USERPROFILE") or Path.home())
-
-
-def client_folder(environ: Mapping[str, str], variable: str, usual: str) -> Path:
-    setting = environ.get(variable) or f"~/{usual}"
-    return home_of(environ) / setting[2:] if setting[:2] == "~/" else Path(setting)
-
-
-def begins_with(file: Path, *marks: bytes) -> bool:
-    """Whether a log that was renamed has all these marks in its first line.
-
-    Claude Code's names are not opened, which saves a read for each of thousands of files.
-    """
-    name = file.name.lower()
-    is_claudes = name.startswith(("agent-", "._")) or (len(name) == 42 and name.count("-") == 4)
-    if is_claudes or not name.endswith(".jsonl") or not os.path.isfile(file):  # noqa: PTH113
-        return False
-    try:
-        with file.open("rb") as lines:
-            head = lines.readline(_HEAD_BYTES)
-    except OSError:
-        return False
-    return all(mark in head for mark in marks)

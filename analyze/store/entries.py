@@ -38,7 +38,7 @@ class Entry(msgspec.Struct, gc=False, kw_only=True):
     settled: bytes | None  # the scan to go on from, if any; empty if that is `whole`
 
     def scan(self, scanner: Scanner) -> Any:
-        return msgspec.msgpack.decode(self.whole, type=scanner.Scan)
+        return msgspec.msgpack.decode(self.whole, type=scanner.scan_type())
 
     def link_set(self) -> set[int]:
         return {link for (link,) in struct.iter_unpack("<q", self.links)}
@@ -112,7 +112,7 @@ def _read(scanner: Scanner, job: Job, old: Entry | None) -> tuple[Entry, str]:
     known, digest = digests(file, known_bytes, status.st_size)
     earlier: Any = None
     if old and old.settled is not None and (old.revision, old.digest) == (job.revision, known):
-        earlier = msgspec.msgpack.decode(old.settled or old.whole, type=scanner.Scan)
+        earlier = msgspec.msgpack.decode(old.settled or old.whole, type=scanner.scan_type())
     whole, settled, failure = scanner.scan_file(file, earlier)
     with file.open("rb") as lines:
         head = xxh3_64_intdigest(lines.readline(_HEAD_BYTES)) >> 1

@@ -19,7 +19,11 @@ from ctxsim.analyze.readers.scanning import scan_all
 if TYPE_CHECKING:
     from ctxsim.simulate.trace import Trace
 
-__all__ = ["Scan", "claims", "companions", "default_folders", "links", "scan_file", "sidecar"]
+__all__ = ["claims", "companions", "default_folders", "links", "scan_file", "sidecar"]
+
+
+def scan_type() -> type:
+    return Scan
 
 
 def read(files: Sequence[Path]) -> "Trace | None":

@@ -5,16 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ctxsim.analyze.readers import threads
-from ctxsim.analyze.readers.copilot import events
-from ctxsim.analyze.readers.copilot.events import Log as Scan
+from ctxsim.analyze.readers import places
 from ctxsim.analyze.readers.scanning import Scanned, scan_all
-from ctxsim.analyze.readers.threads import links
 
 if TYPE_CHECKING:
+    from ctxsim.analyze.readers.copilot.events import Log as Scan
     from ctxsim.simulate.trace import Trace
-
-__all__ = ["Scan", "links"]
 
 DATABASE = "session-store.db"
 _SESSIONS = "session-state"
@@ -23,8 +19,15 @@ _SESSIONS = "session-state"
 _is_file, _is_folder = os.path.isfile, os.path.isdir
 
 
+def scan_type() -> type:
+    """What decodes the logs is imported only once there is one to read."""
+    from ctxsim.analyze.readers.copilot.events import Log
+
+    return Log
+
+
 def config_folder(environ: Mapping[str, str]) -> Path:
-    return threads.client_folder(environ, "COPILOT_HOME", ".copilot")
+    return places.client_folder(environ, "COPILOT_HOME", ".copilot")
 
 
 def default_folders(environ: Mapping[str, str]) -> list[Path]:
@@ -39,7 +42,7 @@ def claims(file: Path) -> bool:
         return name.endswith(".jsonl") and not name.startswith("._")
     if name == "events.jsonl" and file.parent.parent.name == _SESSIONS:
         return True
-    return threads.begins_with(file, b'"session.start"')
+    return places.begins_with(file, b'"session.start"')
 
 
 def companions(paths: Sequence[Path]) -> list[Path]:
@@ -51,13 +54,19 @@ def sidecar(source: str) -> str | None:
     return f"{source}-wal" if source.lower().endswith(DATABASE) else None
 
 
-def scan_file(file: Path, earlier: Scan | None = None) -> Scanned[Scan]:
+def scan_file(file: Path, earlier: "Scan | None" = None) -> Scanned["Scan"]:
+    from ctxsim.analyze.readers.copilot import events
+
     if file.name.lower() != DATABASE:
         return events.scan_file(file, earlier)
     from ctxsim.analyze.readers.copilot.database import scan_database
 
     log = scan_database(file)
     return Scanned(log, failure=next((cause for line, cause in log.problems if not line), ""))
+
+
+def links(scan: "Scan") -> set[int]:
+    return scan.links()
 
 
 def read(files: Sequence[Path]) -> "Trace | None":
@@ -72,7 +81,7 @@ def read(files: Sequence[Path]) -> "Trace | None":
     return assemble(scans) if any(scan.threads or scan.problems for scan in scans) else None
 
 
-def assemble(scans: Iterable[Scan]) -> "Trace":
+def assemble(scans: Iterable["Scan"]) -> "Trace":
     from ctxsim.analyze.readers.copilot.sources import from_best_sources
     from ctxsim.analyze.readers.joining import joined
 
