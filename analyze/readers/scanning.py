@@ -32,7 +32,7 @@ class Scanner(Protocol):
     """What a `Reader` has besides, if its client's logs are to be kept in the store."""
 
     def scan_type(self) -> type:
-        """A msgspec struct with no prompt or tool text. It is stored, so a new field has a default."""
+        """A msgspec struct with no prompt or tool text. It is stored: a new field has a default."""
 
     def scan_file(self, file: Path, earlier: Any = None) -> Scanned[Any]:
         """`earlier` is given only if the file still begins with the bytes that it was made from."""
