@@ -1,6 +1,8 @@
 """The scratch home that the client starts in: documents, agent definitions and settings."""
 
 import json
+import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,8 +16,10 @@ def furnish(scratch: Path, plan: Plan) -> None:
     projects = (f"{PROJECT}/docs", f"{PROJECT}/.claude/agents")
     for folder in ("/home/client", f"{HOME}/.claude", f"{HOME}/scratch", *projects):
         outside(scratch, folder).mkdir(parents=True)
-    for path, text in _files(plan):
+    # Older clients send the newest files again after a compaction, so no two may tie.
+    for modified_s, (path, text) in enumerate(_files(plan), int(time.time()) - 86_400):
         outside(scratch, path).write_text(text)
+        os.utime(outside(scratch, path), (modified_s, modified_s))
 
 
 def _files(plan: Plan) -> Iterator[tuple[str, str]]:

@@ -56,6 +56,7 @@ def _run_sessions(client: Sequence[str], plan: Plan, api: Api) -> list[str]:
     printed = []
     for own_id, session in zip(ids, workload.sessions, strict=True):
         flags = ["--model", workload.model, "--allowedTools", workload.tools]
+        flags += ["--permission-mode", "default"]  # or some versions ask a model for permission
         flags += [*_session_flags(session, own_id, ids), *setting.flags]
         if not setting.output_flags:
             _converse([*client, "-p", *STREAMING, *flags], session, api)
