@@ -1,6 +1,7 @@
 """From a workload and options to the run that they describe."""
 
-from collections.abc import Mapping, Sequence
+import gc
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -22,7 +23,10 @@ from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.synth.draft import draft
 from ctxsim.simulate.synth.run import DraftReplayer, as_recording
 from ctxsim.simulate.synth.workload import Workload
+from ctxsim.simulate.totals import Totals
 from ctxsim.simulate.trace import Trace
+
+_WORTH_COLLECTING_REQUESTS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +89,23 @@ class Synthesis:
         rest = {k: v for k, v in self.given.items() if k not in SettingOptions.__annotations__}
         return self if len(rest) == len(self.given) else replace(self, given=rest)
 
+    def totals_of(self, seeds: Iterable[int]) -> Iterator[Totals]:
+        held = 0
+        for seed in seeds:
+            totals = self.with_seed(seed).study.recorded.totals
+            held = _released(held + totals["requests"])
+            yield totals
+
     def with_seed(self, seed: int) -> "Synthesis":
         return replace(self, workload=msgspec.structs.replace(self.workload, seed=seed))
+
+
+def _released(held_requests: int) -> int:
+    """The parts of a finished run refer to each other, so only a collection frees its arrays."""
+    if held_requests < _WORTH_COLLECTING_REQUESTS:
+        return held_requests
+    gc.collect()
+    return 0
 
 
 def fitted(study: Study) -> Workload:
@@ -103,9 +122,10 @@ def with_workloads(recorded: Sequence[Trace], paths: Sequence[Path]) -> Dataset:
     """These traces, and a run of each PATH that is a workload."""
     book, files = load_prices(), {workload_file(path): path for path in paths}
     workloads = {repr(w): (w, path) for f, path in files.items() if f and (w := read_workload(f))}
-    runs = [Synthesis(workload, path, book, {}) for workload, path in workloads.values()]
+    runs = [Synthesis(workload, path, book, {}).dataset for workload, path in workloads.values()]
+    _released(sum(len(run.trace.requests) for run in runs))
     if len(runs) == 1 and not recorded:
-        return runs[0].dataset
+        return runs[0]
     return Dataset.of(Trace.concat([*recorded, *(run.trace for run in runs)]), tuple(paths))
 
 

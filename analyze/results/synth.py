@@ -145,6 +145,8 @@ class Synth(Report):
 
     def _own_notes(self) -> list[str]:
         notes = [f"Wrote {self.out}."] * bool(self.out)
+        if self._like and not self.out:
+            notes.append("To edit or share the fitted workload, add --out workload.toml.")
         if self.totals["compactions"]:
             summary = self._synthesis.replayed.estimates.summary.likely
             notes.append(
@@ -157,8 +159,6 @@ class Synth(Report):
         return []  # the answer says it
 
     def _next_command(self) -> str:
-        if self._like and not self.out:
-            return "the same with --out workload.toml, to edit or share the workload"
         paths = [self.out] if self.out else self.study.dataset.paths
         return shlex.join(["ctxsim", "optimize", *map(str, paths)]) if paths else ""
 

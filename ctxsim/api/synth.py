@@ -59,7 +59,7 @@ def synth(
         synthesis = synthesis.with_seed(values.option(own, "seed", _seed) or 0)
     _require_few_enough(synthesis, count)
     seeds = range(synthesis.workload.seed + 1, synthesis.workload.seed + count)
-    more = [synthesis.with_seed(other).study.recorded.totals for other in seeds]
+    more = list(synthesis.totals_of(seeds))
     target = None if out is None else Path(out).expanduser()
     result = Synth(synthesis, by, parts, more, real_totals, target)
     if target:
