@@ -10,6 +10,7 @@ from ctxsim.analyze.output.records import records
 from ctxsim.analyze.results import coverage, explain_timeline, tables
 from ctxsim.analyze.results.explain import Explanation
 from ctxsim.analyze.results.explain_timeline import Track, cause_name
+from ctxsim.simulate.clients import CLIENTS, clients_of
 from ctxsim.simulate.trace import MAIN
 
 TIMELINE_ROWS = 10
@@ -96,11 +97,14 @@ def _title(result: Explanation, track: Track) -> str:
 def _misses(result: Explanation) -> Grid:
     misses = records(as_lists(result.miss_columns))
     listed = misses[: None if result.is_full else LISTED_ROWS]
+    # Only Claude Code's settings are tried.
+    is_tried = [client.name for client in clients_of(result.study.trace)] == [CLIENTS[0]]
+    unavoided = "no setting" if is_tried else "not tried"
     rows = [
         [
             _place(result, miss),
             cause_name(miss["cause"]) + f" ({words.duration(miss['gap_s'])})" * _is_expiry(miss),
-            miss["avoided_by"] or "no setting",
+            miss["avoided_by"] or unavoided,
             words.tokens(miss["tokens"]),
             _usd(miss["miss_usd"]),
         ]
