@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ctxsim.analyze.options import SettingOptions, as_list
+from ctxsim.analyze.output.words import flag_name
 from ctxsim.analyze.user_files import read_document
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.policy import Client, Control
@@ -27,12 +28,10 @@ def refuse_foreign(client: Client, options: Mapping[str, Any]) -> None:
     for name in SettingOptions.__annotations__:
         if name in options and not client.has_option(name):
             own = [n for n in SettingOptions.__annotations__ if client.has_option(n)]
-            flags = ", ".join(map(_flag, own))
-            raise InputError(f"{_flag(name)}: {client.title} has no such setting. It has {flags}.")
-
-
-def _flag(option: str) -> str:
-    return f"--{option.replace('_', '-')}"
+            flags = ", ".join(map(flag_name, own))
+            raise InputError(
+                f"{flag_name(name)}: {client.title} has no such setting. It has {flags}."
+            )
 
 
 def with_controls(client: Client, options: Mapping[str, Any], has_main: bool) -> dict[str, Any]:

@@ -108,7 +108,7 @@ class Dataset:
         return replace(self, is_shown=select(self.trace, options, self.is_shown))
 
     def book(self, options: Mapping[str, Any]) -> PriceBook:
-        files = [Path(file) for file in as_list(options.get("prices"))]
+        files = as_list(options.get("prices"))
         # A user's price file may change between two calls in a notebook.
         return load_prices(files) if files else self._remembered("book", load_prices)
 

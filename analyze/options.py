@@ -165,6 +165,15 @@ def checked(options: Mapping[str, Any], allowed: type) -> dict[str, Any]:
     return {name: v for name, v in options.items() if v is not None and v is not False}
 
 
+def only(options: Mapping[str, Any], *groups: type) -> dict[str, Any]:
+    """Those that one of these groups declares."""
+    return {k: v for k, v in options.items() if any(k in g.__annotations__ for g in groups)}
+
+
+def without(options: Mapping[str, Any], group: type) -> dict[str, Any]:
+    return {k: v for k, v in options.items() if k not in group.__annotations__}
+
+
 def as_list(value: Any) -> list[Any]:
     if value is None:
         return []

@@ -4,14 +4,15 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
-from ctxsim.analyze.user_files import letters, read_document
-from ctxsim.simulate.errors import InputError, unknown_name
+from ctxsim.analyze.user_files import letters, read_document, with_known_keys
+from ctxsim.simulate.errors import InputError, blamed_on
 from ctxsim.simulate.models import canonical_id, plain_id
 from ctxsim.simulate.price_book import COPILOT, Card, PriceBook, Rates, Tier
 
@@ -73,15 +74,13 @@ class _ModelPricing(Struct):
     multiplier: _Factor = 1.0
 
 
-def load_prices(extra: Sequence[Path] = ()) -> PriceBook:
+def load_prices(extra: Sequence[str | PathLike[str]] = ()) -> PriceBook:
     """The built-in table, with each of the user's files laid over it in turn."""
     book = msgspec.json.decode(BUILT_IN.read_bytes(), type=PriceBook)
-    for path in extra:
+    for path in map(Path, extra):
         document = read_document(path, "price file")
-        try:
+        with blamed_on(path):
             book = _with_document(book, document, path.name)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
     return book
 
 
@@ -101,18 +100,10 @@ def _with_document(book: PriceBook, document: dict[str, Any], source: str) -> Pr
 def _convert(
     table: Any, shape: type[_Shape], place: str, spell: Callable[[str], str] = str
 ) -> _Shape:
-    """A misspelt key must not pass for one that was left out. Errors `spell` keys as files do."""
     if not isinstance(table, dict):
         raise InputError(f"{place}: expected a table of keys and values.")
-    names = {letters(name): name for name in shape.__struct_fields__}
-    values = {}
-    for key, value in table.items():
-        name = names.get(letters(key))
-        if name is None:
-            raise InputError(f"{place}: {unknown_name('key', key, map(spell, names.values()))}")
-        if name in values:
-            raise InputError(f"{place}: `{spell(name)}` is given twice.")
-        values[name] = value.strip() if isinstance(value, str) else value
+    known = with_known_keys(table, shape.__struct_fields__, place, spell)
+    values = {name: v.strip() if isinstance(v, str) else v for name, v in known.items()}
     try:
         return msgspec.convert(values, shape, strict=False)
     except msgspec.ValidationError as error:

@@ -1,14 +1,13 @@
 """Named scenarios, from Python or from a file (docs/python.md)."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, get_type_hints
 
 from ctxsim.analyze.options import FilePath, SettingOptions, as_list, checked
 from ctxsim.analyze.user_files import letters, read_document
-from ctxsim.simulate.errors import InputError
+from ctxsim.simulate.errors import InputError, blamed_on
 
 MOST_SCENARIOS = 50
 
@@ -22,16 +21,8 @@ def named_settings(given: Mapping[str, Any] | FilePath) -> dict[str, dict[str, A
         return _checked(given)
     path = Path(given).expanduser()
     document = read_document(path, "scenarios file")
-    with blamed_on(str(path)):
+    with blamed_on(path):
         return {name: _beside(path, options) for name, options in _checked(document).items()}
-
-
-@contextmanager
-def blamed_on(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
 
 
 def _checked(scenarios: object) -> dict[str, dict[str, Any]]:

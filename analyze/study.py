@@ -12,7 +12,7 @@ import numpy as np
 from ctxsim.analyze import values
 from ctxsim.analyze.dataset import Dataset
 from ctxsim.analyze.grouping import Groups, group_rows
-from ctxsim.analyze.options import SettingOptions
+from ctxsim.analyze.options import SettingOptions, only
 from ctxsim.analyze.output.records import records
 from ctxsim.analyze.scenarios import assumptions_from, scenario_from
 from ctxsim.analyze.selection import zone_of
@@ -59,7 +59,7 @@ class Study:
         return study
 
     def scenario(self, options: Mapping[str, Any]) -> Scenario:
-        if options.keys() & SettingOptions.__annotations__.keys():
+        if only(options, SettingOptions):
             self.replayer.require_one_client()
         return scenario_from(options, self.trace, self.book, self.is_shown)
 

@@ -11,12 +11,20 @@ import msgspec
 import numpy as np
 
 from ctxsim.analyze.dataset import Dataset
-from ctxsim.analyze.options import EstimateOptions, PriceOptions, SettingOptions, as_list
+from ctxsim.analyze.options import (
+    EstimateOptions,
+    PriceOptions,
+    SettingOptions,
+    as_list,
+    only,
+    without,
+)
 from ctxsim.analyze.presets import workload_file
 from ctxsim.analyze.price_files import load_prices
 from ctxsim.analyze.scenarios import assumptions_from, scenario_from
 from ctxsim.analyze.study import LATEST, Study
-from ctxsim.analyze.workload_files import naming, read_workload
+from ctxsim.analyze.workload_files import read_workload
+from ctxsim.simulate.errors import blamed_on
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.replay import Replayed
 from ctxsim.simulate.scenario import Scenario
@@ -41,7 +49,7 @@ class Synthesis:
     @cached_property
     def options(self) -> dict[str, Any]:
         own, options = self.workload.settings, {**self.workload.settings, **self.given}
-        for name in own.keys() & self.given.keys() & SettingOptions.__annotations__.keys():
+        for name in own.keys() & only(self.given, SettingOptions):
             # One for a model, type or variable leaves the workload's others in place.
             if all("=" in item for item in _items(self.given[name])):
                 options[name] = _items(own[name]) + _items(self.given[name])
@@ -49,13 +57,13 @@ class Synthesis:
 
     @cached_property
     def draft(self) -> Trace:
-        with naming(self.source):
+        with blamed_on(self.source):
             return draft(self.workload, self.book)
 
     @cached_property
     def scenario(self) -> Scenario:
         is_shown = np.ones(len(self.draft.requests), np.bool_)
-        with naming(f"{self.source}: settings"):
+        with blamed_on(f"{self.source}: settings"):
             assumptions_from(self.workload.settings)
             scenario_from(self.workload.settings, self.draft, self.book, is_shown)
         return scenario_from(self.options, self.draft, self.book, is_shown)
@@ -68,16 +76,12 @@ class Synthesis:
     @cached_property
     def trace(self) -> Trace:
         replayed = self.replayed
-        with naming(self.source):
+        with blamed_on(self.source):
             return as_recording(replayed)
 
     @cached_property
     def dataset(self) -> Dataset:
-        names = self.options.keys() & {
-            *EstimateOptions.__annotations__,
-            *PriceOptions.__annotations__,
-        }
-        stated = {"price_date": LATEST, **{name: self.options[name] for name in names}}
+        stated = {"price_date": LATEST, **only(self.options, EstimateOptions, PriceOptions)}
         paths = (self.source,) if isinstance(self.source, Path) else ()
         return replace(Dataset.of(self.trace, paths), stated=stated)
 
@@ -86,7 +90,7 @@ class Synthesis:
         return Study(self.dataset, {})
 
     def under_own_settings(self) -> "Synthesis":
-        rest = {k: v for k, v in self.given.items() if k not in SettingOptions.__annotations__}
+        rest = without(self.given, SettingOptions)
         return self if len(rest) == len(self.given) else replace(self, given=rest)
 
     def totals_of(self, seeds: Iterable[int]) -> Iterator[Totals]:

@@ -3,10 +3,11 @@
 import json
 import re
 import tomllib
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ctxsim.simulate.errors import InputError
+from ctxsim.simulate.errors import InputError, unknown_name
 
 MAX_FILE_CHARACTERS = 1_000_000
 
@@ -29,3 +30,18 @@ def read_document(path: Path, what: str) -> Any:
 def letters(key: str) -> str:
     """What is left of a key without its case, spaces, dashes and underscores."""
     return re.sub(r"[\s_-]", "", key).lower()
+
+
+def with_known_keys(
+    table: Mapping[Any, Any], known: Iterable[str], place: str, spell: Callable[[str], str] = str
+) -> dict[str, Any]:
+    """A misspelt key must not pass for one that was left out. Errors `spell` keys as files do."""
+    names, found = {letters(name): name for name in known}, {}
+    for key, value in table.items():
+        name = names.get(letters(str(key)))
+        if name is None:
+            raise InputError(f"{place}: {unknown_name('key', key, map(spell, names.values()))}")
+        if name in found:
+            raise InputError(f"{place}: `{spell(name)}` is given twice.")
+        found[name] = value
+    return found

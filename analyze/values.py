@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from ctxsim.analyze.options import as_list
+from ctxsim.analyze.output.words import flag_name
 from ctxsim.simulate.claude.controls import TTL_SECONDS
 from ctxsim.simulate.clients import ALL, CLIENTS
-from ctxsim.simulate.errors import InputError
+from ctxsim.simulate.errors import InputError, blamed_on
 from ctxsim.simulate.scenario import EVERY
 
 T = TypeVar("T")
@@ -22,10 +23,8 @@ def option(options: Mapping[str, Any], name: str, parse: Callable[[Any], T]) -> 
     """The parsed value of an option, if it was given. An error names its flag."""
     if name not in options:
         return None
-    try:
+    with blamed_on(flag_name(name)):
         return parse(options[name])
-    except InputError as error:
-        raise InputError(f"--{name.replace('_', '-')}: {error}") from None
 
 
 def keyed(given: Any, name_of: Callable[[str], str], parse: Callable[[Any], T]) -> dict[str, T]:

@@ -1,7 +1,5 @@
 """Workloads as files (docs/workloads.md)."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +7,9 @@ import msgspec
 from msgspec import inspect
 
 from ctxsim.analyze.options import EstimateOptions, SettingOptions
-from ctxsim.analyze.user_files import letters, read_document
+from ctxsim.analyze.user_files import read_document, with_known_keys
 from ctxsim.simulate.clients import CLIENTS
-from ctxsim.simulate.errors import InputError, unknown_name
+from ctxsim.simulate.errors import InputError, blamed_on, unknown_name
 from ctxsim.simulate.synth.workload import Agent, Main, Workload
 
 SETTINGS = sorted(
@@ -23,7 +21,7 @@ SETTINGS = sorted(
 
 def read_workload(file: Path) -> Workload:
     document = read_document(file, "workload")
-    with naming(file):
+    with blamed_on(file):
         if not document:
             raise InputError(
                 "it is empty. To start from a preset: ctxsim synth fan-out --out job.toml"
@@ -48,15 +46,6 @@ def workload_from(document: Any) -> Workload:
     return workload
 
 
-@contextmanager
-def naming(source: object) -> Iterator[None]:
-    """Puts the file before the message of a mistake in it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
-
-
 def _converted(table: Any, shape: type, place: str) -> Any:
     try:
         return msgspec.convert(table, shape, strict=False)
@@ -66,7 +55,7 @@ def _converted(table: Any, shape: type, place: str) -> Any:
 
 
 def _respelled(value: Any, shape: inspect.Type, place: str) -> Any:
-    """With every key as the schema spells it. A misspelt one must not pass for one left out."""
+    """With every key as the schema spells it."""
     for option in shape.types if isinstance(shape, inspect.UnionType) else (shape,):
         if isinstance(value, list) and isinstance(option, inspect.ListType):
             return [_respelled(v, option.item_type, f"{place}[{i}]") for i, v in enumerate(value)]
@@ -74,28 +63,15 @@ def _respelled(value: Any, shape: inspect.Type, place: str) -> Any:
             return {k: _respelled(v, option.value_type, f"{place}.{k}") for k, v in value.items()}
         if isinstance(value, dict) and isinstance(option, inspect.StructType):
             shapes = {field.name: field.type for field in option.fields}
-            table = _with_keys(value, shapes, place)
+            table = with_known_keys(value, shapes, place.lstrip(".") or "top level")
             return {k: _respelled(v, shapes[k], f"{place}.{k}") for k, v in table.items()}
     return value.strip() if isinstance(value, str) else value
-
-
-def _with_keys(table: dict[Any, Any], known: Iterable[str], place: str) -> dict[str, Any]:
-    names, found = {letters(name): name for name in known}, {}
-    place = place.lstrip(".") or "top level"
-    for key, value in table.items():
-        name = names.get(letters(str(key)))
-        if name is None:
-            raise InputError(f"{place}: {unknown_name('key', key, names.values())}")
-        if name in found:
-            raise InputError(f"{place}: `{name}` is given twice.")
-        found[name] = value
-    return found
 
 
 def _settings(table: Any) -> Any:
     if not isinstance(table, dict):
         return table
-    settings = _with_keys(table, SETTINGS, "settings")
+    settings = with_known_keys(table, SETTINGS, "settings")
     for name, value in settings.items():
         if name.startswith("no_") and not isinstance(value, bool):
             raise InputError(f"settings.{name}: give true or false, without quotes.")

@@ -11,7 +11,7 @@ from ctxsim.analyze.budgets.measure import Measured
 from ctxsim.analyze.budgets.verdicts import Judged
 from ctxsim.analyze.client_totals import AGREES_WITHIN_USD, SessionGap, session_gaps
 from ctxsim.analyze.dataset import Dataset
-from ctxsim.analyze.options import PriceOptions, SettingOptions
+from ctxsim.analyze.options import PriceOptions, SettingOptions, only, without
 from ctxsim.analyze.output import words
 from ctxsim.analyze.pseudonyms import hidden_as, is_hidden_type
 from ctxsim.analyze.study import Run, Study, default_price_date
@@ -28,7 +28,7 @@ class Evidence:
 
     @property
     def is_replayed(self) -> bool:
-        return bool(self.options.keys() & SettingOptions.__annotations__.keys())
+        return bool(only(self.options, SettingOptions))
 
     @cached_property
     def study(self) -> Study:
@@ -57,7 +57,7 @@ class Evidence:
     @cached_property
     def _at_list_prices(self) -> Run:
         """As the client counts."""
-        plain = {k: v for k, v in self.options.items() if k not in PriceOptions.__annotations__}
+        plain = without(self.options, PriceOptions)
         return self.run if len(plain) == len(self.options) else Study(self.dataset, plain).recorded
 
     @cached_property

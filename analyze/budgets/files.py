@@ -11,7 +11,7 @@ from typing import Any
 
 from ctxsim.analyze.budgets.limits import LIMITS, SCOPE_KEYS, Budget, budget_from, names
 from ctxsim.analyze.presets import workload_file
-from ctxsim.simulate.errors import InputError, unknown_name
+from ctxsim.simulate.errors import InputError, blamed_on, unknown_name
 
 OWN_FILE, SHARED_FILE = "ctxsim.toml", "pyproject.toml"
 MAX_FILE_BYTES = 2_000_000
@@ -137,12 +137,10 @@ def _budget(
 def _inputs(table: Mapping[str, Any], place: _Place) -> dict[str, Any]:
     inputs: dict[str, Any] = {}
     for key in (key for key in INPUT_KEYS if key in table):
-        try:
+        with blamed_on(place.naming(key)):
             paths = [_beside(place.path, name, key) for name in names(table[key])]
             if key in SINGLE_KEYS and len(paths) > 1:
                 raise InputError("give one path.")
-        except InputError as error:
-            raise InputError(f"{place.naming(key)}: {error}") from None
         inputs[key] = paths[0] if key in SINGLE_KEYS else paths
     return inputs
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from ctxsim.analyze import values
 from ctxsim.analyze.options import as_list
 from ctxsim.analyze.output import words
-from ctxsim.simulate.errors import InputError
+from ctxsim.simulate.errors import InputError, blamed_on
 from ctxsim.simulate.sizes import parse_tokens
 
 Per = Literal["session", "agent"]
@@ -145,10 +145,8 @@ def budget_from(
     """From a file's table or from flags. `place_of` a key is how an error refers to it."""
 
     def parsed(key: str, parse: Callable[[Any], Any]) -> Any:
-        try:
+        with blamed_on(place_of(key)):
             return parse(given[key])
-        except InputError as error:
-            raise InputError(f"{place_of(key)}: {error}") from None
 
     parsers: dict[str, Callable[[Any], Any]] = {
         **dict.fromkeys(FILTERS, names),

@@ -9,7 +9,8 @@ from ctxsim.analyze.budgets import baseline
 from ctxsim.analyze.budgets.files import BudgetFile, find_budget_file, read_budget_file
 from ctxsim.analyze.budgets.limits import Budget, budget_from
 from ctxsim.analyze.budgets.options import LimitOptions
-from ctxsim.analyze.options import ReplayOptions
+from ctxsim.analyze.options import ReplayOptions, only
+from ctxsim.analyze.output.words import flag_name
 from ctxsim.simulate.errors import InputError
 
 _OWN_FILTERS = ("agent_type", "project")
@@ -41,7 +42,7 @@ class Plan:
         merged = inputs | dict(given)
         # Where the filters belong to the one budget, a baseline keeps its figures under them.
         moved = _OWN_FILTERS if one_off and not file.budgets else ()
-        shared = {k: v for k, v in merged.items() if k in ReplayOptions.__annotations__}
+        shared = only(merged, ReplayOptions)
         budgets = [*file.budgets, *one_off]
         return cls(
             budgets,
@@ -75,18 +76,18 @@ def steady(options: Mapping[str, Any]) -> dict[str, Any]:
         text = str(options.get(name, "")).strip().lower()
         if text.endswith(("h", "d", "w", "day")) and text != "recorded":
             raise InputError(
-                f"--{name.replace('_', '-')}: a check must not depend on today's date. "
+                f"{flag_name(name)}: a check must not depend on today's date. "
                 "Give one such as 2027-01-04."
             )
     return {"timezone": "UTC", **options}
 
 
 def _one_off(given: Mapping[str, Any]) -> list[Budget]:
-    flags = {key: given[key] for key in LimitOptions.__annotations__ if key in given}
+    flags = only(given, LimitOptions)
     if not flags:
         return []
     flags |= {key: given[key] for key in _OWN_FILTERS if key in given}
-    budget = budget_from("command line", flags, lambda key: f"--{key.replace('_', '-')}")
+    budget = budget_from("command line", flags, flag_name)
     if not budget.limits:
         raise InputError("--per and --percentile go with a limit, such as --max-cost-usd 5.")
     return [budget]

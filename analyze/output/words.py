@@ -64,8 +64,13 @@ def setting(value: object) -> str:
     return str(value).removesuffix(".0")
 
 
+def flag_name(option: str) -> str:
+    return f"--{option.replace('_', '-')}"
+
+
 def flag(option: str, key: str, value: object) -> str:
-    return f"--{option.replace('_', '-')} {f'{key}=' * bool(key)}{setting(value)}"
+    text = f"{key}={setting(value)}" if key else setting(value)
+    return f"{flag_name(option)} {text}"
 
 
 def plural(count: int, noun: str, plural_noun: str = "") -> str:

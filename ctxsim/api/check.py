@@ -13,8 +13,9 @@ from ctxsim.analyze.budgets.plan import Plan, steady
 from ctxsim.analyze.budgets.starter import starter_text
 from ctxsim.analyze.budgets.suspects import settings_of
 from ctxsim.analyze.dataset import Dataset
-from ctxsim.analyze.options import SettingOptions, as_list, checked
+from ctxsim.analyze.options import SettingOptions, as_list, checked, without
 from ctxsim.analyze.output.files import write
+from ctxsim.analyze.output.words import flag_name
 from ctxsim.analyze.results.check import Check
 from ctxsim.api.load import Source, loaded
 from ctxsim.simulate.errors import InputError
@@ -51,7 +52,7 @@ def check_hook(hook_json: bytes, **options: Unpack[CheckOptions]) -> Check:
     """The session or subagent that just stopped, as it ran, against the budgets that cover it."""
     hook = parse_hook_input(hook_json)
     plan = Plan.of(checked(options, CheckOptions), [hook.transcript], Path(hook.cwd))
-    as_run = {k: v for k, v in plan.options.items() if k not in SettingOptions.__annotations__}
+    as_run = without(plan.options, SettingOptions)
     evidence = Evidence(_read(hook.transcript, as_run), as_run)
     budgets = [
         replace(budget, limits={k: v for k, v in budget.limits.items() if k.measure not in GROWTH})
@@ -64,10 +65,10 @@ def check_hook(hook_json: bytes, **options: Unpack[CheckOptions]) -> Check:
 
 def _refuse_blanks(trace: Source, given: Mapping[str, Any]) -> None:
     """An unset variable or a glob that found nothing must not stand for a default."""
-    for name, value in {"PATH": trace, **{f"--{k}": v for k, v in given.items()}}.items():
+    for name, value in {"PATH": trace, **{flag_name(k): v for k, v in given.items()}}.items():
         items = as_list(value)
         if value is not None and (not items or any(isinstance(i, str) and not i for i in items)):
-            raise InputError(f"{name.replace('_', '-')} is empty, so there is nothing to go by.")
+            raise InputError(f"{name} is empty, so there is nothing to go by.")
 
 
 def _read(source: Source, given: Mapping[str, Any]) -> Dataset:

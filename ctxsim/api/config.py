@@ -6,7 +6,7 @@ from ctxsim.analyze import claude_audit
 from ctxsim.analyze.client_audit import ClientAudit, is_configured
 from ctxsim.analyze.client_settings import variables
 from ctxsim.analyze.dataset import Dataset
-from ctxsim.analyze.options import ConfigOptions, FilterOptions, as_list, checked
+from ctxsim.analyze.options import ConfigOptions, FilterOptions, as_list, checked, without
 from ctxsim.analyze.readers import NoTranscripts, claude
 from ctxsim.analyze.results.config import Configuration
 from ctxsim.analyze.study import Study
@@ -66,9 +66,7 @@ def _own_files(client: Client, given: dict[str, Any], suffix: str = "") -> list[
 def _audit(client: Client, dataset: Dataset, given: dict[str, Any], project_dir: Path) -> Audit:
     has_logs = client in clients_of(dataset.trace)
     own = dataset.of_client(client.name) if has_logs else Dataset.of(Trace.empty())
-    options = {
-        name: value for name, value in given.items() if name not in FilterOptions.__annotations__
-    }
+    options = without(given, FilterOptions)
     options["settings"] = _own_files(client, given)
     study = Study(own, options).replayable()
     if client.controls:

@@ -6,7 +6,14 @@ from typing import Any, Unpack
 import numpy as np
 
 from ctxsim.analyze.dataset import Dataset
-from ctxsim.analyze.options import FilterOptions, ReplayOptions, SettingOptions, as_list, checked
+from ctxsim.analyze.options import (
+    FilterOptions,
+    ReplayOptions,
+    SettingOptions,
+    as_list,
+    checked,
+    only,
+)
 from ctxsim.analyze.results.explain import Explanation
 from ctxsim.analyze.study import Study, default_price_date
 from ctxsim.api.load import Source, loaded
@@ -33,14 +40,13 @@ def explain(
     source, ids = _without_ids(trace)
     if ids:
         given["session"] = [*as_list(given.get("session")), *ids]
-    filters = FilterOptions.__annotations__.keys()
     if latest is None:
-        latest = not source and not given.keys() & (filters - {"timezone"})
+        latest = not source and not only(given, FilterOptions).keys() - {"timezone"}
     dataset = (
         _latest_session(loaded(source, given).filtered(given)) if latest else loaded(source, given)
     )
     study = Study(dataset, given, default_price_date(given)).replayable()
-    has_settings = given.keys() & SettingOptions.__annotations__.keys()
+    has_settings = bool(only(given, SettingOptions))
     return Explanation(study, study.scenario(given) if has_settings else None, full)
 
 

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Unpack
 
 from ctxsim.analyze.options import PriceOptions, as_list, checked
@@ -15,6 +14,6 @@ def prices(*models: str, **options: Unpack[PriceOptions]) -> PriceTable:
     100000
     """
     given = checked(options, PriceOptions)
-    book = load_prices([Path(file) for file in as_list(given.get("prices"))])
+    book = load_prices(as_list(given.get("prices")))
     day = option(given, "price_date", price_day)
     return PriceTable(book, models, day and min(day, book.as_of))

@@ -10,16 +10,17 @@ from ctxsim.analyze.options import (
     SynthOptions,
     as_list,
     checked,
+    only,
 )
 from ctxsim.analyze.presets import preset_file, presets, workload_file
 from ctxsim.analyze.price_files import load_prices
 from ctxsim.analyze.results.synth import Synth
 from ctxsim.analyze.study import LATEST, Study
 from ctxsim.analyze.synthesis import Synthesis, fitted
-from ctxsim.analyze.workload_files import naming, read_workload, workload_from, write_workload
+from ctxsim.analyze.workload_files import read_workload, workload_from, write_workload
 from ctxsim.api.load import Source, loaded
 from ctxsim.simulate.clients import CLIENTS
-from ctxsim.simulate.errors import InputError, unknown_name
+from ctxsim.simulate.errors import InputError, blamed_on, unknown_name
 from ctxsim.simulate.pacing import MOST_WORKFLOW_AGENTS
 from ctxsim.simulate.synth.plan import MOST_REQUESTS, expected_requests
 from ctxsim.simulate.synth.workload import Workload
@@ -75,20 +76,19 @@ def _synthesis(
         raise InputError(
             f"Give one of a workload file, a preset ({', '.join(presets())}) or --like PATH."
         )
-    book = load_prices([Path(file) for file in as_list(given.get("prices"))])
-    filters = {name: given[name] for name in given.keys() & FilterOptions.__annotations__.keys()}
+    book = load_prices(as_list(given.get("prices")))
+    filters = only(given, FilterOptions)
     if workload is not None:
         if filters:
             raise InputError("Filters choose the transcripts for --like, and go only with it.")
         return Synthesis(*_read(workload), book, given), None
-    prices = {name: given[name] for name in given.keys() & PriceOptions.__annotations__.keys()}
-    real = Study(loaded(like), filters | prices, LATEST).replayable()
+    real = Study(loaded(like), filters | only(given, PriceOptions), LATEST).replayable()
     return Synthesis(fitted(real), "--like", book, given), real.recorded.totals
 
 
 def _read(workload: Any) -> tuple[Workload, object]:
     if not isinstance(workload, str | PathLike):
-        with naming("Workload"):
+        with blamed_on("Workload"):
             return workload_from(workload), "Workload"
     path = Path(workload).expanduser()
     # Here a folder of a preset's name, such as an earlier --out, cannot be what is meant.
@@ -102,7 +102,7 @@ def _read(workload: Any) -> tuple[Workload, object]:
 
 
 def _require_few_enough(synthesis: Synthesis, runs: int) -> None:
-    with naming(synthesis.source):
+    with blamed_on(synthesis.source):
         requests = runs * expected_requests(synthesis.workload)
     if runs > MOST_RUNS or requests > MOST_REQUESTS_IN_ALL_RUNS:
         raise InputError(
