@@ -18,10 +18,11 @@ from ctxsim.simulate.claude.effects import Effects
 from ctxsim.simulate.claude.findings import findings
 from ctxsim.simulate.claude.model_findings import model_findings
 from ctxsim.simulate.claude.recorded import Recorded
-from ctxsim.simulate.claude.resolve import in_force, is_extended, models_in_use
+from ctxsim.simulate.claude.resolve import in_force, models_in_use
 from ctxsim.simulate.claude.sources import CLIENT, rules_of
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.groups import group_max
+from ctxsim.simulate.models import is_extended, with_suffix
 from ctxsim.simulate.policy import Defaults
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.sizes import parse_window
@@ -92,7 +93,7 @@ def _rules(
         billing=defaults.billing,
         default_window=defaults.window,
     )
-    name = model.id + "[1m]" * is_extended(spelling)
+    name = with_suffix(model.id, is_extended(spelling))
     return rules_of(agent_type, name, rules, config.model(agent_type))
 
 

@@ -173,6 +173,6 @@ class Dataset:
         return self._report()._repr_html_()
 
     def __repr__(self) -> str:
-        conversations = np.unique(self.trace.requests.conversation[self.is_shown])
+        conversations = self.trace.conversations_of(self.is_shown)
         calls = plural(int(self.is_shown.sum()), "call")
         return f"<ctxsim.Trace: {calls} in {plural(len(conversations), 'conversation')}>"

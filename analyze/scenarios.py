@@ -20,7 +20,7 @@ from ctxsim.simulate.claude.resolve import Billing
 from ctxsim.simulate.clients import client_of
 from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.errors import InputError, unknown_name
-from ctxsim.simulate.models import canonical_id
+from ctxsim.simulate.models import canonical_id, is_extended, with_suffix
 from ctxsim.simulate.policy import Client
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.scenario import Assumptions, Pace, Scenario
@@ -75,7 +75,7 @@ def scenario_from(
 
     def model(name: object) -> str:
         text = str(name).strip().lower()
-        return model_id(text) + "[1m]" * text.endswith("[1m]")
+        return with_suffix(model_id(text), is_extended(text))
 
     def by_name(name: str, name_of: Any, parse: Any) -> dict[str, Any]:
         found = option(options, name, lambda given: keyed(given, name_of, parse))

@@ -62,6 +62,11 @@ class Labels:
     def equals(self, text: str) -> Flags:
         return self.map(text.__eq__, np.bool_)
 
+    def sums(self, values: Floats | Flags) -> dict[str, float]:
+        """Of `values`, by each row's text."""
+        sums = np.bincount(self.codes, values, len(self.values))
+        return dict(zip(self.values, sums.tolist(), strict=True))
+
     def rename(self, function: Callable[[str], str]) -> Self:
         renamed = self.of(map(function, self.values))
         return type(self)(renamed.codes[self.codes], renamed.values)

@@ -11,10 +11,10 @@ from ctxsim.simulate.groups import group_max, group_sum
 from ctxsim.simulate.knobs import Choices, Knob, applied, turned
 from ctxsim.simulate.meter import CUT_SHORT, Meter
 from ctxsim.simulate.scenario import Scenario
+from ctxsim.simulate.terms import NO_CHANGE_USD
 
 FOLDS = 5
 ENOUGH_FOLDS = 3
-_NO_CHANGE_USD = 1e-9
 
 
 class Validation(NamedTuple):
@@ -23,7 +23,7 @@ class Validation(NamedTuple):
 
     @property
     def holds(self) -> bool:
-        return self.saving_usd is None or self.saving_usd > _NO_CHANGE_USD
+        return self.saving_usd is None or self.saving_usd > NO_CHANGE_USD
 
 
 class HeldOut:
@@ -64,7 +64,7 @@ def _validation(cost_usd: Floats, cut_short: Ints) -> Validation:
     """Both are by value and fold. The first value leaves the knob as it is."""
     saving_usd = (cost_usd[0] - cost_usd)[(cut_short <= cut_short[0]).all(axis=1)]
     best_usd = saving_usd[saving_usd.sum(axis=1).argmax()]
-    if (np.abs(best_usd) > _NO_CHANGE_USD).sum() < ENOUGH_FOLDS:
+    if (np.abs(best_usd) > NO_CHANGE_USD).sum() < ENOUGH_FOLDS:
         return Validation(None)
     on_the_others = (saving_usd.sum(axis=1, keepdims=True) - saving_usd).round(9)
     return Validation(float(saving_usd[on_the_others.argmax(axis=0), np.arange(FOLDS)].sum()))

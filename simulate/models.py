@@ -6,6 +6,7 @@ from functools import lru_cache
 
 STANDARD_CONTEXT_TOKENS = 200_000
 LONG_CONTEXT_TOKENS = 1_000_000
+_EXTENDED = "[1m]"
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,15 @@ class Model:
 
 def plain_id(spelling: str) -> str:
     """The id as it is sent, in lower case."""
-    return spelling.strip().lower().removesuffix("[1m]")
+    return spelling.strip().lower().removesuffix(_EXTENDED)
+
+
+def is_extended(spelling: str) -> bool:
+    return spelling.lower().endswith(_EXTENDED)
+
+
+def with_suffix(model_id: str, extended: bool) -> str:
+    return model_id + _EXTENDED if extended else model_id
 
 
 @lru_cache(maxsize=4096)

@@ -22,6 +22,7 @@ from ctxsim.simulate.knobs import Choices, Knob, Reach, applied, turned
 from ctxsim.simulate.meter import CUT_SHORT, Meter
 from ctxsim.simulate.replay import Replayer
 from ctxsim.simulate.scenario import Scenario
+from ctxsim.simulate.terms import NO_CHANGE_USD
 from ctxsim.simulate.totals import ended_early
 
 NEAR_SHARE = 0.02
@@ -102,7 +103,7 @@ class Search:
         self.held_out = HeldOut(self.meter, base)
         self._known: dict[Level, dict[frozenset[Any], Outcome]] = {level: {} for level in LEVELS}
         (self.now,) = self.options([{}])
-        self._least_usd = max(LEAST_SHARE * self.now.likely.cost_usd, 1e-9)
+        self._least_usd = max(LEAST_SHARE * self.now.likely.cost_usd, NO_CHANGE_USD)
         self._pool = [self.now]
         self._passed: set[Move] = set()
         self._values: dict[Knob, Sequence[Any]] = {}

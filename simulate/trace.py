@@ -217,6 +217,9 @@ class Trace:
         rows = self.requests
         return np.bincount(rows.conversation[rows.is_total], minlength=len(self.conversations)) > 0
 
+    def conversations_of(self, rows: Flags) -> Ints:
+        return np.unique(self.requests.conversation[rows])
+
     def without_empty_conversations(self) -> Self:
         used, conversation = np.unique(self.requests.conversation, return_inverse=True)
         requests = replace(self.requests, conversation=conversation)

@@ -17,7 +17,6 @@ from ctxsim.analyze.pseudonyms import hidden_as, is_hidden_type
 from ctxsim.analyze.study import Run, Study, default_price_date
 from ctxsim.simulate.claude.controls import BUILT_IN_TYPES
 from ctxsim.simulate.errors import InputError
-from ctxsim.simulate.groups import group_sum
 from ctxsim.simulate.scenario import Scenario
 
 
@@ -73,14 +72,10 @@ class Evidence:
         run = self._at_list_prices
         sessions = run.trace.conversations.session[run.trace.requests.conversation]
 
-        def by_session(values: Any) -> dict[str, float]:
-            sums = group_sum(sessions.codes.astype(int), values, len(sessions.values))
-            return dict(zip(sessions.values, sums.tolist(), strict=True))
-
-        estimated_usd = by_session(run.costs.total_usd * run.trace.requests.is_estimated)
+        estimated_usd = sessions.sums(run.costs.total_usd * run.trace.requests.is_estimated)
         # For a model that we cannot price, only a result says whether the client could.
         is_printed = run.trace.conversations.is_printed[run.trace.requests.conversation]
-        unpriced = by_session(~run.costs.is_priced & ~(is_printed & (run is self.run)))
+        unpriced = sessions.sums(~run.costs.is_priced & ~(is_printed & (run is self.run)))
         return {
             gap.session: gap.gap_usd
             for gap in self.gaps

@@ -87,7 +87,7 @@ class Measured:
 
     @cached_property
     def conversations(self) -> Ints:
-        return np.unique(self.run.trace.requests.conversation[self.rows])
+        return self.run.trace.conversations_of(self.rows)
 
     # The figures
 

@@ -3,21 +3,31 @@
 import unicodedata
 from math import floor, log10
 
+from ctxsim.simulate.terms import NO_CHANGE_USD
+
 _HIDDEN = ("Cc", "Cf", "Cs", "Zl", "Zp")
 
 
 def usd(amount: float, like: float | None = None) -> str:
     """With the digits that suit the amount, or `like`: $1,234, $12.35, $0.055, $0.00042."""
     size = abs(amount if like is None else like)
-    if size >= 1 or size < 1e-9:
+    if size >= 1 or size < NO_CHANGE_USD:
         decimals = 0 if size >= 1_000 else 2
     else:
         decimals = max(3, 1 - floor(log10(size)))
-    return f"{'-' * (round(amount, decimals) < 0)}${abs(amount):,.{decimals}f}"
+    sign = "-" if round(amount, decimals) < 0 else ""
+    return f"{sign}${abs(amount):,.{decimals}f}"
+
+
+def marked(figure: str, is_estimate: object, is_floor: object = False) -> str:
+    """`*` marks an estimate inside, and `+` something left out."""
+    return figure + ("*" if is_estimate else "") + ("+" if is_floor else "")
 
 
 def usd_change(amount: float) -> str:
-    return "0" if abs(amount) < 1e-9 else "+" * (amount > 0) + usd(amount)
+    if abs(amount) < NO_CHANGE_USD:
+        return "0"
+    return f"+{usd(amount)}" if amount > 0 else usd(amount)
 
 
 def count(amount: int | None) -> str:
@@ -31,6 +41,11 @@ def change(amount: int) -> str:
 def percent_change(before: float, after: float) -> str:
     percent = 100 * (after - before) / before
     return f"{percent:+,.{0 if abs(percent) >= 10 else 1 if abs(percent) >= 0.1 else 2}f}%"
+
+
+def cost_change(before_usd: float, after_usd: float) -> str:
+    is_same = abs(after_usd - before_usd) < NO_CHANGE_USD or not before_usd
+    return "0" if is_same else percent_change(before_usd, after_usd)
 
 
 def tokens(count: float | None) -> str:

@@ -22,7 +22,7 @@ _UNITS = (("hours", 3_600), ("minutes", 60), ("seconds", 1))
 def plots(run: Run) -> dict[str, style.Plot]:
     """Empty unless some session has several subagents."""
     table = run.trace.conversations
-    shown = np.unique(run.trace.requests.conversation[run.is_shown])
+    shown = run.trace.conversations_of(run.is_shown)
     most = int(np.bincount(table.session.codes[shown[~table.is_main[shown]]]).max(initial=0))
     if most < 2:
         return {}

@@ -14,6 +14,7 @@ from ctxsim.analyze.ttl_bucket import TtlBucket
 from ctxsim.simulate.clients import clients_of
 from ctxsim.simulate.columns import Floats
 from ctxsim.simulate.scenario import Scenario
+from ctxsim.simulate.terms import NO_CHANGE_USD
 from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, TOKEN_COLUMNS
 
 _SHORTEST_S, _LONGEST_S = 60, 24 * HOUR_S
@@ -84,7 +85,7 @@ class Pauses:
         else:
             miss_usd = (rates[_WRITE_5M] - rates[_READ]) @ rows.cache_read_tokens[is_counted]
             each_usd = miss_usd / max(is_counted.sum(), 1)
-        return float(extra_usd / each_usd) if min(extra_usd, each_usd) > 1e-9 else None
+        return float(extra_usd / each_usd) if min(extra_usd, each_usd) > NO_CHANGE_USD else None
 
 
 def _draw(pauses: Pauses, ax: Axes) -> None:
@@ -127,9 +128,9 @@ def _draw_break_even(ax: Axes, pauses: Pauses) -> None:
 
 def _finding(pauses: Pauses) -> str:
     count = f"{words.plural(len(pauses.bridged_s), 'pause')} of 5 to 60 minutes"
-    if coverage.cost_text(pauses.runs[0].totals) == "unknown":
+    if coverage.is_cost_unknown(pauses.runs[0].totals):
         return f"{count}, at no known price"
-    if abs(pauses.saving_usd) < 1e-9:
+    if abs(pauses.saving_usd) < NO_CHANGE_USD:
         return f"With {count}, the TTL does not change the cost"
     better, worse = ("1h", "5m") if pauses.saving_usd > 0 else ("5m", "1h")
     return f"With {count}, {better} costs {words.usd(abs(pauses.saving_usd))} less than {worse}"

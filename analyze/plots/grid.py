@@ -16,6 +16,7 @@ from ctxsim.analyze.results import coverage
 from ctxsim.analyze.results.sweep import Sweep, heading
 from ctxsim.analyze.study import RECORDED
 from ctxsim.simulate.columns import Floats, Ints
+from ctxsim.simulate.terms import NO_CHANGE_USD
 from ctxsim.simulate.totals import cost_range_usd
 
 _SIZES = (
@@ -121,7 +122,7 @@ class _Cut:
         before, after = self.sweep.recorded["total_cost_usd"], self.usd[self.marked]
         if self.advice and not (after < before and self.has_size):
             return self.advice
-        if after > before - 1e-9:
+        if after > before - NO_CHANGE_USD:
             return f"No setting here costs less than the recorded {words.usd(before)}"
         setting = " with ".join(
             self.name(self.marked, axis)
@@ -258,8 +259,7 @@ def _label_cell(ax: Axes, cut: _Cut, point: int, place: tuple[int, int]) -> None
     before, usd = cut.sweep.recorded["total_cost_usd"], float(cut.usd[point])
     text = cut.sweep.flaw(cut.sweep.totals[point])
     if not text:
-        is_same = abs(usd - before) < 1e-9 or not before
-        text = f"{words.usd(usd)}\n{'0' if is_same else words.percent_change(before, usd)}"
+        text = f"{words.usd(usd)}\n{words.cost_change(before, usd)}"
     weight = "bold" if point == cut.marked else "normal"
     style.label(ax, text, place, offset=(0, 0), ha="center", va="center", c="#111", weight=weight)
 

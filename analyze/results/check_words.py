@@ -21,11 +21,10 @@ def label(judged: Judged, limit: Limit) -> str:
 
 
 def value_text(judged: Judged, reading: Reading) -> str:
-    """`*` marks an estimate inside, and `+` something left out."""
     if reading.value is None or (reading.doubts and not reading.value):
         return "unknown"
     is_estimated = reading.limit.is_money and judged.measured.is_estimated
-    return reading.limit.text(reading.value) + "*" * is_estimated + "+" * bool(reading.doubts)
+    return words.marked(reading.limit.text(reading.value), is_estimated, reading.doubts)
 
 
 def finding(judged: Judged, reading: Reading) -> str:

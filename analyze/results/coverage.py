@@ -25,12 +25,16 @@ def _is_floor(totals: Totals) -> bool:
     return bool(unpriced(totals) or totals["partial_totals"])
 
 
+def is_cost_unknown(totals: Totals) -> bool:
+    return _is_floor(totals) and not totals["total_cost_usd"]
+
+
 def cost_text(totals: Totals) -> str:
-    """For a table: `*` marks an estimate inside, and `+` something left out."""
-    if _is_floor(totals) and not totals["total_cost_usd"]:
+    """For a table."""
+    if is_cost_unknown(totals):
         return "unknown"
-    marks = "*" * bool(totals["estimated_requests"]) + "+" * _is_floor(totals)
-    return words.usd(totals["total_cost_usd"]) + marks
+    usd = words.usd(totals["total_cost_usd"])
+    return words.marked(usd, totals["estimated_requests"], _is_floor(totals))
 
 
 def cost_phrase(totals: Totals) -> str:

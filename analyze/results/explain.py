@@ -36,7 +36,7 @@ class Explanation(Result):
         self.replay = Replay(study, scenario) if scenario else None
         self.replayed = Diagnosis(self.replay.run) if self.replay else None
         self.totals = study.recorded.totals
-        self.conversations = np.unique(study.trace.requests.conversation[study.is_shown])
+        self.conversations = study.trace.conversations_of(study.is_shown)
         self.sessions = study.trace.conversations.session[self.conversations].present()
 
     @property

@@ -39,7 +39,7 @@ def _answer(result: Explanation) -> str:
         return result.replay.answer
     totals, summary, subject = result.totals, result.recorded.summary, _subject(result)
     misses = words.plural(summary["misses"], "cache miss", "cache misses")
-    if coverage.cost_text(totals) == "unknown":
+    if coverage.is_cost_unknown(totals):
         return f"{subject} had {misses}, at a cost that is unknown: no price was found."
     compactions = words.plural(totals["compactions"], "compaction")
     drivers = {
@@ -177,7 +177,7 @@ def _sums_grid(
     nothing = {count: 0, "tokens": 0, usd: 0.0, "unpriced": 0}
 
     def cost(row: Row) -> str:
-        return _usd(row[usd]) + "+" * bool(0 < row["unpriced"] < row[count])
+        return words.marked(_usd(row[usd]), False, 0 < row["unpriced"] < row[count])
 
     header = [name.capitalize(), count.capitalize(), "Tokens", "Cost"]
     rows = []
@@ -207,7 +207,7 @@ def _beside_replay(result: Explanation) -> Grid:
     sides = [side for side in (result.recorded, result.replayed) if side]
 
     def priced(name: str) -> list[str]:
-        is_known = [coverage.cost_text(side.run.totals) != "unknown" for side in sides]
+        is_known = [not coverage.is_cost_unknown(side.run.totals) for side in sides]
         amounts = [(side.summary | side.run.totals)[name] for side in sides]
         return [_usd(usd if known else None) for usd, known in zip(amounts, is_known, strict=True)]
 

@@ -74,8 +74,8 @@ class Track:
             return "-"
         if self._has_gap[place] and not self._spent_usd[place]:
             return "unknown"
-        marks = "*" * bool(self._has_estimate[place]) + "+" * bool(self._has_gap[place])
-        return words.usd(self._spent_usd[place], like=self._spent_usd[-1]) + marks
+        usd = words.usd(self._spent_usd[place], like=self._spent_usd[-1])
+        return words.marked(usd, self._has_estimate[place], self._has_gap[place])
 
     def peaks(self, first: int, last: int) -> Ints:
         """The largest prompt in each column of a chart of these requests."""

@@ -18,6 +18,7 @@ from ctxsim.simulate.groups import group_sum
 from ctxsim.simulate.knobs import applied
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.search import Change, Option, Search
+from ctxsim.simulate.terms import NO_CHANGE_USD
 from ctxsim.simulate.trace import HOUR_S
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ class Advice(Result):
     @property
     def verdict(self) -> str:
         """One of change, keep and unpriced."""
-        if coverage.cost_text(self.recorded) == "unknown":
+        if coverage.is_cost_unknown(self.recorded):
             return "unpriced"
         return "change" if self.choices else "keep"
 
@@ -118,7 +119,9 @@ class Advice(Result):
             group_sum(session[r.source_row], r.costs.total_usd * r.is_shown, len(labels.values))
             for r in (self._now, self.replay.run)
         )
-        return len(np.unique(session[study.is_shown])), int((abs(after - before) > 1e-9).sum())
+        return len(np.unique(session[study.is_shown])), int(
+            (abs(after - before) > NO_CHANGE_USD).sum()
+        )
 
     @cached_property
     def _now(self) -> Run:

@@ -13,6 +13,7 @@ from ctxsim.analyze.results.result import Result
 from ctxsim.analyze.study import Study
 from ctxsim.simulate.columns import Ints
 from ctxsim.simulate.scenario import Scenario
+from ctxsim.simulate.terms import NO_CHANGE_USD
 from ctxsim.simulate.totals import (
     TotalColumns,
     Totals,
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
 
 MOST_CHANGED = 5
 SIDES = ("recorded", "simulated", "delta")
-_NO_CHANGE_USD = 1e-9
 
 
 class Replay(Result):
@@ -74,7 +74,7 @@ class Replay(Result):
         if is_unpriced(self.recorded, self.simulated):
             return "unpriced"
         usd = self.delta["total_cost_usd"]
-        return "same" if abs(usd) < _NO_CHANGE_USD else "cheaper" if usd < 0 else "dearer"
+        return "same" if abs(usd) < NO_CHANGE_USD else "cheaper" if usd < 0 else "dearer"
 
     @property
     def saving_usd(self) -> float | None:
@@ -102,7 +102,7 @@ class Replay(Result):
     @cached_property
     def _cut_short(self) -> dict[str, int]:
         """How many conversations end early each way, and did not in the recording."""
-        shown = np.unique(self.study.trace.requests.conversation[self.study.is_shown])
+        shown = self.study.trace.conversations_of(self.study.is_shown)
         before, after = (t.conversations.ending[shown] for t in (self.study.trace, self.run.trace))
         return {
             name: int(((after == ending) & (before != ending)).sum())
@@ -234,7 +234,7 @@ class Replay(Result):
             return count(label, *(side[name] for side in sides))
 
         def priced(label: str, name: str) -> list[str]:
-            known = [coverage.cost_text(side) != "unknown" for side in sides]
+            known = [not coverage.is_cost_unknown(side) for side in sides]
             cells = [
                 words.usd(s[name]) if k else "unknown" for s, k in zip(sides, known, strict=True)
             ]
@@ -277,7 +277,7 @@ def _has_summaries_apart(*sides: Totals) -> bool:
 
 def is_unpriced(before: Totals, after: Totals) -> bool:
     """Requests that neither side can price leave the rest comparable."""
-    is_unknown = "unknown" in (coverage.cost_text(before), coverage.cost_text(after))
+    is_unknown = coverage.is_cost_unknown(before) or coverage.is_cost_unknown(after)
     return is_unknown or before["unpriced_requests"] != after["unpriced_requests"]
 
 

@@ -15,7 +15,6 @@ from ctxsim.analyze.results.result import Result
 from ctxsim.analyze.study import Study
 from ctxsim.simulate.clients import clients_of
 from ctxsim.simulate.columns import Ints
-from ctxsim.simulate.groups import group_sum
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.totals import TotalColumns, over_100k
 from ctxsim.simulate.trace import TOKEN_COLUMNS
@@ -54,8 +53,7 @@ class Report(Result):
         in_subagents = self.run.is_shown & ~table.is_main[conversation]
         types = table.agent_type[conversation]
         premium_usd = self.run.costs.long_context_premium_usd * in_subagents
-        by_type = group_sum(types.codes.astype(np.int64), premium_usd, len(types.values))
-        return {name: usd for name, usd in zip(types.values, by_type.tolist(), strict=True) if usd}
+        return {name: usd for name, usd in types.sums(premium_usd).items() if usd}
 
     @cached_property
     def _unpriced_note(self) -> list[str]:
@@ -120,7 +118,7 @@ class Report(Result):
     def _answer(self) -> str:
         totals, conversations = self.totals, words.plural(self._conversations, "conversation")
         work = f"{words.plural(totals['requests'], 'request')} in {conversations}"
-        if coverage.cost_text(totals) == "unknown":
+        if coverage.is_cost_unknown(totals):
             return f"The cost of {work} is unknown: no price was found."
         return f"{work} cost {coverage.cost_phrase(totals)}."
 
@@ -132,21 +130,22 @@ class Report(Result):
 
     def _split(self) -> Grid:
         t = self.totals
-        is_unknown = coverage.cost_text(t) == "unknown"
+        is_unknown = coverage.is_cost_unknown(t)
 
-        def row(label: str, tokens: int | None, usd: float, mark: str = "") -> list[str]:
+        def row(
+            label: str, tokens: int | None, usd: float, is_estimate: object = False
+        ) -> list[str]:
             share = f"{usd / t['total_cost_usd']:.0%}" if t["total_cost_usd"] else ""
-            cost = "unknown" if is_unknown else words.usd(usd) + mark
+            cost = "unknown" if is_unknown else words.marked(words.usd(usd), is_estimate)
             return [label, "" if tokens is None else f"{tokens:,}", cost, share]
 
         rows = [row(v, t[f"{k}_tokens"], t[f"{k}_usd"]) for k, v in tables.TOKEN_LABELS.items()]
         if t["web_search_usd"]:
             rows.append(row("Web searches", None, t["web_search_usd"]))
         summary_tokens = sum(t[f"summary_{name}"] for name in TOKEN_COLUMNS)
-        mark = "*" * bool(t["estimated_requests"])
         label = f"Summary calls ({t['summary_requests']:,})"
         if t["summary_requests"] or not t["compactions"]:  # else they are among the requests
-            rows.append(row(label, summary_tokens, t["summary_cost_usd"], mark))
+            rows.append(row(label, summary_tokens, t["summary_cost_usd"], t["estimated_requests"]))
         all_tokens = summary_tokens + sum(t[name] for name in TOKEN_COLUMNS)
         rows.append(["Total", f"{all_tokens:,}", coverage.cost_text(t), ""])
         rows.append(row("  of it, long-context premium", None, t["long_context_premium_usd"]))

@@ -16,6 +16,7 @@ from ctxsim.analyze.study import RECORDED, Study
 from ctxsim.simulate.claude.advice import Adviser
 from ctxsim.simulate.clients import CLIENTS
 from ctxsim.simulate.scenario import Scenario
+from ctxsim.simulate.terms import NO_CHANGE_USD
 from ctxsim.simulate.totals import Totals, over_100k
 
 _SECOND_TITLES = {
@@ -81,7 +82,7 @@ def _point(
 
 def _change(recorded: Totals, totals: Totals) -> str:
     before, after = recorded["total_cost_usd"], totals["total_cost_usd"]
-    if round(after - before, 9) == 0:
+    if abs(after - before) < NO_CHANGE_USD:
         return "The cost is the same as recorded."
     share = f" ({words.percent_change(before, after)})" if before else ""
     way = "less" if after < before else "more"

@@ -155,13 +155,12 @@ class Sweep(Result):
 
     def _cells(self, totals: Totals) -> list[str]:
         before, after = self.recorded["total_cost_usd"], totals["total_cost_usd"]
-        is_same = round(after - before, 9) == 0 or not before
         return [
             f"{totals['compactions']:,}",
             words.tokens(totals["max_prompt"]),
             f"{over_100k(totals):,}",
             coverage.cost_text(totals),
-            self.flaw(totals) or ("0" if is_same else words.percent_change(before, after)),
+            self.flaw(totals) or words.cost_change(before, after),
         ]
 
     def _notes(self) -> Iterator[str]:

@@ -20,6 +20,7 @@ from ctxsim.simulate.estimates import Estimate
 from ctxsim.simulate.models import version_number
 from ctxsim.simulate.replay import Replayed
 from ctxsim.simulate.scenario import Scenario
+from ctxsim.simulate.terms import NO_CHANGE_USD
 from ctxsim.simulate.trace import Cause
 
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 
 CLOSE_SHARE = 0.01  # of the prompt
 NEAR_REQUESTS = 2
-_SAME_USD = 1e-9
 
 
 @dataclass(frozen=True)
@@ -298,7 +298,9 @@ class Validation(Result):
 
 def _is_in_range(row: dict[str, Any]) -> bool:
     return bool(
-        row["low_usd"] - _SAME_USD <= row["recorded_cost_usd"] <= row["high_usd"] + _SAME_USD
+        row["low_usd"] - NO_CHANGE_USD
+        <= row["recorded_cost_usd"]
+        <= row["high_usd"] + NO_CHANGE_USD
     )
 
 

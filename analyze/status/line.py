@@ -14,9 +14,10 @@ from ctxsim.analyze.price_files import load_prices
 from ctxsim.analyze.settings_files import discover_settings
 from ctxsim.analyze.status.memory import tally_of
 from ctxsim.analyze.status.tally import Tally
-from ctxsim.simulate.claude.resolve import in_force, is_extended
+from ctxsim.simulate.claude.resolve import in_force
 from ctxsim.simulate.claude.trigger import ROLLOUT_WINDOW_TOKENS, Window
 from ctxsim.simulate.errors import InputError
+from ctxsim.simulate.models import is_extended
 from ctxsim.simulate.price_book import PriceBook
 from ctxsim.simulate.sizes import MIN_WINDOW_TOKENS
 
@@ -67,8 +68,9 @@ class Status(NamedTuple):
     def _cost(self) -> str:
         if self.cost_usd is None:
             return "cost unknown"
-        marks = "*" * bool(self.estimated_cost_usd) + "+" * bool(self.unpriced_requests)
-        return words.usd(self.cost_usd) + marks
+        return words.marked(
+            words.usd(self.cost_usd), self.estimated_cost_usd, self.unpriced_requests
+        )
 
 
 def status_of(given: str | bytes | Mapping[str, Any], environ: Mapping[str, str]) -> Status:

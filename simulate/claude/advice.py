@@ -39,7 +39,6 @@ _SIZE_CONTROLS: dict[str, controls.Control[Any]] = {
     "agent_windows": controls.AGENT_WINDOW,
     "percent": controls.PERCENT,
 }
-_TTL_NAMES = {seconds: name for name, seconds in controls.TTL_SECONDS.items()}
 
 
 @dataclass
@@ -155,9 +154,12 @@ class Adviser:
 
     def _entries(self, knob: Knob, value: Any) -> Iterator[tuple[controls.Control[Any], Any]]:
         if knob.field == "ttl_s":
-            yield controls.MAIN_TTL_SETTING, _TTL_NAMES[value]
+            yield controls.MAIN_TTL_SETTING, controls.TTL_NAMES[value]
         elif knob.field == "subagent_ttls_s":
-            yield controls.AGENT_TTL if knob.key else controls.OTHER_TTL_SETTING, _TTL_NAMES[value]
+            yield (
+                controls.AGENT_TTL if knob.key else controls.OTHER_TTL_SETTING,
+                controls.TTL_NAMES[value],
+            )
         elif knob.field == "idle_tokens":
             yield controls.IDLE_COMPACT, bool(value)
             if value:

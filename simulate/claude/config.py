@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from ctxsim.simulate.claude import controls
 from ctxsim.simulate.claude.controls import TTL_SECONDS, Control, Place
 from ctxsim.simulate.claude.trigger import ROLLOUT_WINDOW_TOKENS
-from ctxsim.simulate.models import Model, canonical_id
+from ctxsim.simulate.models import Model, canonical_id, is_extended
 from ctxsim.simulate.sizes import WindowSize, parse_window
 from ctxsim.simulate.terms import MAIN
 
@@ -270,8 +270,7 @@ class ClientConfig:
         pinned = _first(self._variable(pin)) if pin else None
         if not (pinned and pinned.value):
             return spelling
-        is_extended = spelling.lower().endswith("[1m]")
-        return pinned.value.removesuffix("[1m]") + "[1m]" if is_extended else pinned.value
+        return pinned.value.removesuffix("[1m]") + "[1m]" if is_extended(spelling) else pinned.value
 
 
 def _usable(control: Control[T], entries: Iterable[Entry]) -> list[Choice[T]]:

@@ -10,7 +10,7 @@ from ctxsim.simulate.claude.config import IDLE_COMPACT_TOKENS, INHERIT
 from ctxsim.simulate.claude.recorded import Recorded, Subject
 from ctxsim.simulate.claude.resolve import default_ttl_seconds, window_choices
 from ctxsim.simulate.claude.trigger import Window, window_in_force
-from ctxsim.simulate.models import Model, canonical_id
+from ctxsim.simulate.models import Model, canonical_id, is_extended, with_suffix
 from ctxsim.simulate.policy import AS_RECORDED, Client, Policy
 from ctxsim.simulate.scenario import EVERY, Scenario, most_specific
 from ctxsim.simulate.sizes import AUTO, MIN_WINDOW_TOKENS
@@ -87,7 +87,7 @@ class _Overlay:
         if not given or given == INHERIT:
             return self.subject.model
         model_id = self.recorded.work.book.resolve_alias(given)
-        return model_id + "[1m]" * given.lower().endswith("[1m]")
+        return with_suffix(model_id, is_extended(given))
 
     def _subagent_model(self, agent_type: str, parent_model: str) -> str | None:
         """None for as recorded."""
@@ -107,7 +107,7 @@ class _Overlay:
         subject = self.subject
         default_window = self.recorded.default_window_of(subject.version)
         has_window = bool(subject.session_window or subject.own_window)
-        is_extended = subject.ran_past_default and (
+        was_extended = subject.ran_past_default and (
             bool(self.old_model.extended_context_tokens) or not self.old_model.is_known
         )
         return {
@@ -115,8 +115,8 @@ class _Overlay:
             "session_window": subject.session_window or None,
             "agent_window": subject.own_window or None,
             "default_window": None if subject.ran_past_rollout else default_window,
-            "extended": is_extended,
-            "auto_compact": is_extended or has_window or not subject.ran_past_default,
+            "extended": was_extended,
+            "auto_compact": was_extended or has_window or not subject.ran_past_default,
         }
 
     @cached_property
@@ -135,8 +135,8 @@ class _Overlay:
         inherited = [w for t in self.subject.spawner_types if (w := self._window_of(t, sizes))]
         if given or inherited or self.scenario.is_whole or self.is_new_model:
             rules["auto_compact"] = True
-        if self.is_new_model or self.spelling.endswith("[1m]"):
-            rules["extended"] = self.spelling.endswith("[1m]")
+        if self.is_new_model or is_extended(self.spelling):
+            rules["extended"] = is_extended(self.spelling)
         rules |= given
         rules["agent_window"] = min(filter(None, [rules["agent_window"], *inherited]), default=None)
         return window_in_force(self.model, **rules)

@@ -87,9 +87,5 @@ def models_in_use(config: ClientConfig, seen: Mapping[str, str]) -> dict[str, st
     return {MAIN: main_model} | defined | built_in
 
 
-def is_extended(spelling: str) -> bool:
-    return spelling.lower().endswith("[1m]")
-
-
 def _only_set(**choices: Choice[Any] | None) -> dict[str, Choice[Any]]:
     return {name: choice for name, choice in choices.items() if choice}
