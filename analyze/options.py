@@ -28,6 +28,16 @@ class Flag:
     metavar: str | None
     help: str
     repeats: bool = False
+    suggests: Sequence[str] = ()
+    """What the shell offers to complete it with."""
+
+
+_TTLS = ("5m", "1h")
+_BILLING = Flag(
+    "KIND",
+    "subscription, credits or api; sets the default TTL.",
+    suggests=("subscription", "credits", "api"),
+)
 
 
 class FilterOptions(TypedDict, total=False):
@@ -64,10 +74,12 @@ class SettingOptions(TypedDict, total=False):
     percent: Annotated[float | str, Flag("1-100", "Compact at this share of the window.")]
     compact_limit: Annotated[Size, Flag("SIZE", "Codex: compact at this size; only lowers.")]
     max_tool_output: Annotated[Size, Flag("SIZE", "Cap each tool result: 5k tokens, 20KiB.")]
-    ttl: Annotated[str, Flag("5m|1h", "The main conversation's cache TTL.")]
+    ttl: Annotated[str, Flag("5m|1h", "The main conversation's cache TTL.", suggests=_TTLS)]
     subagent_ttl: Annotated[
         Keyed[str],
-        Flag("[TYPE=]5m|1h", "The TTL of subagents and summary calls.", repeats=True),
+        Flag(
+            "[TYPE=]5m|1h", "The TTL of subagents and summary calls.", repeats=True, suggests=_TTLS
+        ),
     ]
     model: Annotated[
         Keyed[str],
@@ -95,13 +107,15 @@ class EstimateOptions(TypedDict, total=False):
     summary_seconds: Annotated[float | str, Flag("SECONDS", "How long a summary takes.")]
     reread_tokens: Annotated[Size, Flag("TOKENS", "Read again after each compaction.")]
     default_window: Annotated[Size, Flag("1M|400k", "Your client's window when none is set.")]
-    billing: Annotated[str, Flag("KIND", "subscription, credits or api; sets the default TTL.")]
+    billing: Annotated[str, _BILLING]
 
 
 class SourceOptions(TypedDict, total=False):
     """Sources"""
 
-    client: Annotated[str, Flag("NAME", f"Whose logs: {', '.join(CLIENTS)} or all.")]
+    client: Annotated[
+        str, Flag("NAME", f"Whose logs: {', '.join(CLIENTS)} or all.", suggests=(*CLIENTS, "all"))
+    ]
     no_store: Annotated[bool, Flag(None, "Neither read nor write the history store.")]
 
 
@@ -127,7 +141,7 @@ class ConfigOptions(FilterOptions, SourceOptions, total=False):
     autocompact: Annotated[Size, Flag("SIZE", "As the client's --autocompact.")]
     model: Annotated[str, Flag("ID", "As the client's --model.")]
     default_window: Annotated[Size, Flag("1M|400k", "Your client's window when none is set.")]
-    billing: Annotated[str, Flag("KIND", "subscription, credits or api; sets the default TTL.")]
+    billing: Annotated[str, _BILLING]
     strict: Annotated[bool, Flag(None, "Exit 1 if there is a finding.")]
 
 

@@ -34,7 +34,7 @@ class Study:
     def __init__(
         self, dataset: Dataset, options: Mapping[str, Any], price_date: str = RECORDED
     ) -> None:
-        options = {**dataset.stated, **options}
+        self.given, options = options, {**dataset.stated, **options}
         self.dataset = dataset.filtered(options)
         self.is_shown = self.dataset.is_shown
         self.left_out = 0

@@ -148,12 +148,10 @@ def test_no_budget_does_not_pass(cli, tmp_path):
 
 
 def test_skipped_lines_are_shown_and_matter_near_the_limit(check, run):
-    assert (
-        "Skipped lines: 0. Requests with a stub output count: 0." in check("max_cost_usd = 9").text
-    )
+    assert "No line was skipped, and no output count is a stub." in check("max_cost_usd = 9").text
     with (run / "s2.jsonl").open("a") as file:
         file.write('{"type": "assistant", "mess')
-    assert "Skipped lines: 1." in check("max_cost_usd = 9").text
+    assert "Skipped 1 line" in check("max_cost_usd = 9").text
     # $0.69 is known, and the dearest request cost $0.45.
     assert [check(f"max_cost_usd = {usd}").code for usd in (1.14, 1.13, 0.68)] == [0, 2, 1]
 

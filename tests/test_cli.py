@@ -155,6 +155,38 @@ def test_the_next_command_that_a_report_suggests_runs(cli, recordings):
     assert cli(*suggestion.split()[2:]).out.startswith("The cost would fall by $0.114")
 
 
+def test_the_next_command_keeps_the_filters(cli, recordings):
+    flags = "--subagents --last 1 --since 2020-01-01"
+    out = cli("report", recordings / "doc-reader" / "default", *flags.split()).out
+    assert out.endswith("--since 2020-01-01 --subagents --last 1 --agent-window doc-reader=100k\n")
+
+
+def test_a_footnote_has_its_mark_for_a_bullet(cli):
+    assert "\n* Includes" in cli("demo").out
+    assert "\n\n\\* Includes" in cli("demo", "--format", "markdown").out
+
+
+def test_a_narrow_table_gives_up_a_column_before_a_name(cli, tmp_path, monkeypatch):
+    name = "a-name-of-twenty-one"
+    file = transcripts.write(tmp_path, [response(1, "a")], cwd=f"/home/dev/{name}")
+    narrow = cli("report", file)
+    assert name in narrow.out
+    assert "Started Compactions" in narrow.text
+    monkeypatch.setenv("COLUMNS", "120")
+    assert "Started Requests Compactions Max prompt" in cli("report", file).text
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("rep", "report replay"), ("replay --agent-w", "--agent-window"), ("replay --ttl ", "5m 1h")],
+)
+def test_the_shell_completes_commands_flags_and_values(cli, monkeypatch, typed, offered):
+    monkeypatch.setenv("_CTXSIM_COMPLETE", "complete_bash")
+    monkeypatch.setenv("COMP_WORDS", f"ctxsim {typed}")
+    monkeypatch.setenv("COMP_CWORD", str(typed.count(" ") + 1))
+    assert cli().text == offered
+
+
 def test_names_stay_text(cli, tmp_path):
     name = "=cmd()|\x1b[31m[red]<b>"
     file = transcripts.write(tmp_path, [response(1, "a")], cwd=f"/home/dev/{name}")

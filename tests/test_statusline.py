@@ -37,6 +37,17 @@ def turn(second, output=0):
     return response(second, f"m{second}", usage(uncached=1_000_000, output=output))
 
 
+def test_the_store_counts_and_forgets_what_the_line_keeps(home):
+    file = write(home / ".claude/projects/p", [turn(1)])
+    ctxsim.load()
+    before = ctxsim.store().size_bytes
+    status(file)
+    (kept,) = (path for path in home.glob("**/statusline/*/*"))
+    assert ctxsim.store().size_bytes == before + kept.stat().st_size
+    ctxsim.forget(since="2020-01-01")
+    assert not kept.exists()
+
+
 def test_the_line(home, piped):
     (home / ".claude").mkdir()
     (home / ".claude/settings.json").write_text('{"autoCompactWindow": 200000}')

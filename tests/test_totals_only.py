@@ -33,6 +33,12 @@ def test_a_total_counts_its_requests_and_hides_their_sizes():
     assert "unknown" in repr(report)
 
 
+def test_no_replay_is_suggested_where_only_totals_are_shown():
+    both = trace(input_tokens=150_000)
+    assert ctxsim.report(both).page().next_command == "ctxsim optimize"
+    assert ctxsim.report(both, session="summed").page().next_command == ""
+
+
 def test_frames_have_nulls():
     loaded = trace(input_tokens=150_000)
     assert loaded.requests["prompt_tokens"].to_list() == [120_000, None]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from ctxsim.analyze.output.page import Grid, Page, Slider
+from ctxsim.analyze.output.page import Grid, Page, Slider, is_footnote
 from ctxsim.analyze.output.words import printable
 from ctxsim.analyze.plots import colours
 
@@ -52,6 +52,7 @@ def _templates() -> Environment:
     )
     templates.filters |= {"plain": _plain, "printable": printable, "number": _number}
     templates.tests["grid"] = lambda block: isinstance(block, Grid)
+    templates.tests["footnote"] = is_footnote
     return templates
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ctxsim.analyze.output.page import Bullets, Grid, Page, Snippet
+from ctxsim.analyze.output.page import Bullets, Grid, Page, Snippet, is_footnote
 from ctxsim.analyze.output.words import printable
 
 # Beyond markup: $ opens a formula, and @ and # notify people and link to issues.
@@ -33,7 +33,9 @@ def escaped(text: str) -> str:
 
 
 def bullets(lines: Sequence[str]) -> str:
-    return "\n".join(f"- {escaped(line)}" for line in lines)
+    footnotes = [f"\\{line[0]}{escaped(line[1:])}" for line in lines if is_footnote(line)]
+    items = "\n".join(f"- {escaped(line)}" for line in lines if not is_footnote(line))
+    return "\n\n".join(filter(None, [*footnotes, items]))
 
 
 def block_markdown(block: Grid | Snippet | Bullets) -> str:

@@ -12,6 +12,8 @@ class Grid:
     title: str = ""
     text_columns: int = 1
     """This many columns are names, set left; the rest are numbers, set right."""
+    spare_column: str = ""
+    """The heading of one that a narrow terminal leaves out, before it cuts a name."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,11 @@ class Page:
             return replace(block, rows=block.rows[:most_rows], title=title)
 
         return replace(self, blocks=[cut(block) for block in self.blocks])
+
+
+def is_footnote(note: str) -> bool:
+    """It opens with the mark of the figures that it is about, and so needs no bullet."""
+    return note.startswith(("* ", "+ "))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ctxsim.analyze.output.page import Bullets, Grid, Page, Snippet
+from ctxsim.analyze.output.page import Bullets, Grid, Page, Snippet, is_footnote
 from ctxsim.analyze.output.words import printable
 
 
@@ -26,8 +26,9 @@ def write_page(page: Page, file: IO[str]) -> None:
         else:
             console.print(_table(block, console.width), crop=False)
     console.line(bool(page.notes))
-    for note in page.notes:
-        _write_wrapped(console, note, "dim", bullet="- ")
+    for note in sorted(page.notes, key=is_footnote, reverse=True):
+        bullet, text = (note[:2], note[2:]) if is_footnote(note) else ("- ", note)
+        _write_wrapped(console, text, "dim", bullet)
     if page.next_command:
         console.line()
         _write_verbatim(console, f"Next: {page.next_command}")
@@ -45,21 +46,33 @@ def _write_verbatim(console: Console, text: str) -> None:
 
 
 def _table(grid: Grid, width: int) -> Table:
-    """Where it is too wide, the widest name is cut; a number never is."""
+    """To fit, headings wrap, the spare column goes, and the widest name is cut; no number is."""
     rows = [[Text(printable(cell)) for cell in row] for row in (grid.header, *grid.rows)]
-    widths = [
-        max(line.cell_len for c in column for line in c.split())
-        for column in zip(*rows, strict=True)
-    ]
-    excess = sum(widths) + 2 * (len(widths) - 1) - width
-    if excess > 0 and grid.text_columns:
-        widest = max(range(grid.text_columns), key=widths.__getitem__)
+    names = grid.text_columns
+    if _excess(_widths(rows), width) > 0:
+        rows[0][names:] = [Text("\n".join(cell.plain.rsplit(" ", 1))) for cell in rows[0][names:]]
+    if _excess(_widths(rows), width) > 0 and grid.spare_column in filter(None, grid.header):
+        spare = grid.header.index(grid.spare_column)
+        rows = [row[:spare] + row[spare + 1 :] for row in rows]
+        names -= spare < names
+    widths = _widths(rows)
+    if (excess := _excess(widths, width)) > 0 and names:
+        widest = max(range(names), key=widths.__getitem__)
         widths[widest] = max(widths[widest] - excess, 12)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
     table.width = sum(widths) + 2 * (len(widths) - 1)
     for index, heading in enumerate(rows[0]):
-        justify = "left" if index < grid.text_columns else "right"
+        justify = "left" if index < names else "right"
         table.add_column(heading, width=widths[index], no_wrap=True, justify=justify)  # type: ignore[arg-type]
     for row in rows[1:]:
         table.add_row(*row)
     return table
+
+
+def _widths(rows: list[list[Text]]) -> list[int]:
+    columns = zip(*rows, strict=True)
+    return [max(line.cell_len for cell in column for line in cell.split()) for column in columns]
+
+
+def _excess(widths: list[int], width: int) -> int:
+    return sum(widths) + 2 * (len(widths) - 1) - width

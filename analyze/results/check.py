@@ -86,7 +86,7 @@ class Check(Result):
         details.append(Bullets("Also", self.mistakes[self._opens_with_mistake :]))
         blocks = [self._grid()] if self.judged else []
         notes = [
-            *(self.remarks if self.judged else ()),
+            *(self.remarks if self.judged and self.verdict is not Verdict.WITHIN else ()),
             *(line for one in self.judged for line in check_words.growth(one)),
             *(check_words.notes(self.evidence) if self.evidence else ()),
         ]
@@ -107,7 +107,7 @@ class Check(Result):
         (judged, reading), count = found[0], len(found)
         if self.verdict is Verdict.WITHIN:
             limits = "the one limit holds" if count == 1 else f"all {count:,} limits hold"
-            return f"Within budget: {limits}."
+            return " ".join([f"Within budget: {limits}.", *self.remarks])
         if self.verdict is Verdict.UNKNOWN:
             return f'Could not tell for "{judged.budget.name}": {reading.doubts[0]}'
         more = f", and {words.plural(count - 1, 'more limit')} broken" * (count > 1)

@@ -91,8 +91,8 @@ def notes(evidence: Evidence) -> Iterator[str]:
         yield f"Not defined in --agents, so as recorded: {words.listed(evidence.undefined_types)}."
     yield from _client_note(evidence)
     yield from coverage.unpriced_note(run)
-    skipped, stubs = (study.recorded.totals[k] for k in ("skipped_lines", "stub_output_requests"))
-    yield f"Skipped lines: {skipped:,}. Requests with a stub output count: {stubs:,}."
+    if not any(study.recorded.totals[k] for k in ("skipped_lines", "stub_output_requests")):
+        yield "No line was skipped, and no output count is a stub."
     yield from coverage.input_notes(study)
 
 

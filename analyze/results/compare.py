@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Grid, Page
 from ctxsim.analyze.output.records import Columns
-from ctxsim.analyze.results import coverage
+from ctxsim.analyze.results import coverage, tables
 from ctxsim.analyze.results.replay import Replay
 from ctxsim.analyze.results.result import Result
 from ctxsim.analyze.study import Study
@@ -91,8 +91,10 @@ class Comparison(Result):
             [name, *_cells(replay.simulated), _range(replay), _change(replay)]
             for name, replay in self.replays.items()
         ]
-        header = ("Scenario", "Comp.", "Max", ">100K", "Cost", "Range", "Change")
-        return Page(self._answer(), [Grid(header, rows)], list(self._notes()))
+        header = ("Scenario", *tables.SIZE_HEADINGS, "Cost", "Range", "Change")
+        return Page(
+            self._answer(), [Grid(header, rows, spare_column="Max prompt")], list(self._notes())
+        )
 
     def _answer(self) -> str:
         if self.cheapest is None:

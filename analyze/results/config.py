@@ -63,7 +63,12 @@ def _blocks(audit: Audit) -> Iterator[Grid | Bullets]:
         yield Bullets("Sources; all else is at its default", sources)
     if audit.checks:
         rows = [(c.agent_type, c.setting, c.status, c.evidence) for c in audit.checks]
-        yield Grid(("Conversation", "Setting", "Result", "Seen"), rows, "In transcripts", 4)
+        yield Grid(
+            ("Conversation", "Setting", "Result", "Seen"),
+            rows,
+            "In transcripts, each by the rules for the model that it ran",
+            4,
+        )
 
 
 def _cells(rules: Rules) -> tuple[str, ...]:

@@ -167,11 +167,11 @@ def _problem_notes(study: Study) -> list[str]:
 def _price_note(study: Study) -> str:
     day = study.price_day
     if day is None:
-        prices = "Prices are those of each request's day"
+        prices = "Prices as of each request's day"
     else:
-        prices = f"Prices are those of {study.book.as_of if day == date.max else day}"
+        prices = f"Prices as of {study.book.as_of if day == date.max else day}"
     if study.replayer.recorded.billing == "subscription":
-        return f"{prices}. On a subscription they are API-equivalent, not a bill."
+        return f"{prices}; API-equivalent, not a subscription's bill."
     return f"{prices}."
 
 

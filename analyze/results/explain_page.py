@@ -111,7 +111,7 @@ def _misses(result: Explanation) -> Grid:
         for miss in listed
     ]
     title = _count_of_misses(result.recorded) + f"; the dearest {len(rows)}" * (listed != misses)
-    return Grid(("Request", "Cause", "Avoided by", "Tokens", "Price"), rows, title, 3)
+    return Grid(("Request", "Cause", "Avoided by", "Tokens", "Cost"), rows, title, 3)
 
 
 def _is_expiry(miss: Row) -> bool:
@@ -214,7 +214,7 @@ def _beside_replay(result: Explanation) -> Grid:
     rows = [
         ["Compactions", *(f"{side.run.totals['compactions']:,}" for side in sides)],
         ["Cache misses", *(f"{side.summary['misses']:,}" for side in sides)],
-        ["  their price", *priced("miss_usd")],
+        ["  their cost", *priced("miss_usd")],
         ["Carrying tool results", *priced("carrying_usd")],
         ["Long-context premium", *priced("long_context_premium_usd")],
         ["Total cost", *(coverage.cost_text(side.run.totals) for side in sides)],
@@ -264,7 +264,7 @@ def _reason(crossing: Row) -> str:
 def _next_command(result: Explanation) -> str:
     if len(result.sessions) > 1:
         session = result.study.trace.conversations.session.at(result.dearest)
-        return tables.command(result.study, "explain", "--session", session)
+        return tables.command(result.study, "explain", session=session)
     return tables.command(result.study, "optimize")
 
 

@@ -202,4 +202,4 @@ class FanOut(Result):
         ]
         title = f"Two remedies for a long read by {found['agent_type']}"
         title += f" (each of {found['reads']:,})" * (found["reads"] > 1)
-        return [Grid(("", "Compactions", ">100K", "Max", "Cost"), rows, title)]
+        return [Grid(("", "Compactions", "Over 100K", "Max prompt", "Cost"), rows, title)]

@@ -95,7 +95,9 @@ def _changes(advice: "Advice") -> Iterator[Grid | Bullets]:
     if len(rows) > 1:
         added = advised.likely.compactions - now.likely.compactions
         rows.append(["Together", "", "", *cells(*advice.saving_range_usd, added)])
-    yield Grid(("Setting", "Now", "Advised", "Saving", "Range", "Comp."), rows, text_columns=3)
+    yield Grid(
+        ("Setting", "Now", "Advised", "Saving", "Range", "Compactions"), rows, text_columns=3
+    )
     reasons: dict[str, list[str]] = {}
     for row in advice.changes:
         reasons.setdefault(row["why"], []).append(_short(row["setting"]))
@@ -127,7 +129,10 @@ def _trade_off(advice: "Advice") -> Iterator[Grid]:
         ]
         for option in shown
     ]
-    yield Grid(("Trade-off (--max-compactions)", "Compactions", "Cost", "Change"), rows)
+    excess = found.advised.likely.cost_usd / (found.trade_off[-1].likely.cost_usd or 1) - 1
+    title = f"Of the settings within {NEAR_SHARE:.0%} of the cheapest, the advice compacts least"
+    header = ("Trade-off (--max-compactions)", "Compactions", "Cost", "Change")
+    yield Grid(header, rows, title * (0 < excess <= NEAR_SHARE))
 
 
 def _name(choices: Choices) -> str:
@@ -157,9 +162,6 @@ def _search_notes(advice: "Advice") -> Iterator[str]:
         yield f"{count} ended early, and no setting here prevents it. Give it smaller steps."
     if found.advised.ended_early < found.now.ended_early:
         yield "The work that was left undone is unknown, and in no figure here."
-    cheapest = found.trade_off[-1]
-    if 1 < found.advised.likely.cost_usd / (cheapest.likely.cost_usd or 1) <= 1 + NEAR_SHARE:
-        yield f"Of the settings within {NEAR_SHARE:.0%} of the cheapest, this compacts least."
     if found.unconfirmed:
         names = words.listed([_short(knob.label) for knob in found.unconfirmed])
         yield f"Not advised, as it does not save on sessions left out of the search: {names}."
@@ -179,22 +181,23 @@ def _evidence(advice: "Advice") -> str:
     if not unchecked:
         return f"This rests on {sessions}, and holds on sessions left out of the search."
     return (
-        f"This rests on {sessions}. For {words.listed(unchecked)} they are too few to leave any "
-        "out; the rest holds on sessions left out of the search."
+        f"This rests on {sessions}, and holds on sessions left out of the search. "
+        f"Too few to check that way: {words.listed(unchecked)}."
     )
 
 
 def _change_notes(advice: "Advice") -> Iterator[str]:
-    replay = advice.replay
     low, high = map(words.usd, advice.cost_range_usd)
+    estimated = words.usd(advice.simulated["estimated_cost_usd"])
+    summaries = f", with an estimated {estimated} for summary calls"
     yield (
         f"Predicted: {words.plural(advice.simulated['compactions'], 'compaction')}, "
         f"{words.plural(over_100k(advice.simulated) or 0, 'request')} over 100K "
-        f"(recorded: {over_100k(advice.recorded):,}), {low + f' to {high}' * (low != high)}."
+        f"(recorded: {over_100k(advice.recorded):,}), {low + f' to {high}' * (low != high)}"
+        f"{summaries * bool(advice.simulated['estimated_requests'])}."
     )
     yield _evidence(advice)
     if not advice.study.is_shown.all():
         yield "Only the conversations shown are counted, and a setting can reach others too."
     yield from advice.adviser.notes(advice.choices)
-    notes = replay_notes.estimate_notes(replay.run, replay.moves_compactions, [])
-    yield from (note.removeprefix("* ") for note in notes)
+    yield from replay_notes.risk_notes(advice.replay.run, [])

@@ -262,12 +262,14 @@ class Replay(Result):
             title = "The conversations that change most"
             rows = [row for row in rows if any(row["delta"].values())] * (self.groups.count > 1)
         cells: tables.Cells = {
-            "Comp.": lambda row: "{}>{}".format(*(row[s]["compactions"] for s in SIDES[:2])),
+            "Compactions": lambda row: "{} to {}".format(
+                *(row[s]["compactions"] for s in SIDES[:2])
+            ),
             "Recorded": lambda row: coverage.cost_text(row["recorded"]),
             "Replayed": lambda row: coverage.cost_text(row["simulated"]),
             "Change": _change_text,
         }
-        return [tables.group_grid(title, self.groups, rows, cells)] if rows else []
+        return [tables.group_grid(title, self.groups, rows, cells, "Started")] if rows else []
 
 
 def _has_summaries_apart(*sides: Totals) -> bool:

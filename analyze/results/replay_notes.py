@@ -65,10 +65,15 @@ def estimate_notes(
         rereads = [f"{_sized(estimates.main_reread)} in a main conversation"] * (True in kinds)
         rereads += [f"{_sized(estimates.subagent_reread)} in a subagent"] * (False in kinds)
         yield f"Read again after each compaction: {', '.join(rereads)}."
+    yield from risk_notes(run, other_estimates)
+
+
+def risk_notes(run: ReplayedRun, other_estimates: Sequence[Totals]) -> Iterator[str]:
+    totals = run.totals
     if any(other["stopped_agents"] > totals["stopped_agents"] for other in other_estimates):
         yield "Within the range of these estimates, the client would stop an agent for thrashing."
     if totals["compactions"] > run.study.recorded.totals["compactions"]:
-        yield "A summary loses detail, and replay cannot tell whether the answers stay as good."
+        yield "A summary loses detail, and replay cannot tell whether answers stay as good."
 
 
 def estimated_cost_note(totals: Totals, detail: str = "") -> Iterator[str]:

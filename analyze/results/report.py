@@ -158,12 +158,12 @@ class Report(Result):
         title = f"The dearest {len(rows)} of {self.groups.count:,} conversations" * is_cut
         cells: tables.Cells = {
             "Requests": lambda row: f"{row['requests']:,}",
-            "Comp.": lambda row: f"{row['compactions']:,}",
-            "Max": lambda row: words.tokens(row["max_prompt"]),
-            ">100K": lambda row: words.count(over_100k(row)),
+            "Compactions": lambda row: f"{row['compactions']:,}",
+            "Max prompt": lambda row: words.tokens(row["max_prompt"]),
+            "Over 100K": lambda row: words.count(over_100k(row)),
             "Cost": coverage.cost_text,
         }
-        return tables.group_grid(title, self.groups, rows, cells)
+        return tables.group_grid(title, self.groups, rows, cells, spare_column="Requests")
 
     def _stopped_note(self) -> list[str]:
         count = self.totals["stopped_agents"]
@@ -192,17 +192,14 @@ class Report(Result):
         return [f"{both} against our {words.usd(ours)}. The {gap} gap comes from {reason}."]
 
     def _next_command(self) -> str:
-        totals, premium_usd = self.totals, self._premium_usd_by_subagent_type
-        if not all(client.has_option("ttl") for client in clients_of(self.study.trace)):
-            is_one = (
-                len(clients_of(self.study.trace)) == 1 and self.study.replayable().is_shown.any()
-            )
-            return tables.command(self.study, "optimize") * bool(is_one)
-        if premium_usd:
-            flags = ("--agent-window", f"{max(premium_usd, key=premium_usd.__getitem__)}=100k")
-        elif totals["max_prompt_at_least"] > _WORTH_A_WINDOW_TOKENS:
-            flags = ("--window", "200k")
-        else:
-            is_1h = totals["cache_write_1h_tokens"] > totals["cache_write_5m_tokens"]
-            flags = ("--ttl", "5m" if is_1h else "1h")
-        return tables.command(self.study, "replay", *flags)
+        study, premium_usd = self.study, self._premium_usd_by_subagent_type
+        clients = clients_of(study.trace)
+        if len(clients) != 1 or self.totals["totals_only_requests"] >= self.totals["requests"]:
+            return ""  # nothing that one replay could answer
+        has_windows = clients[0].has_option("agent_window")
+        if has_windows and premium_usd:
+            dearest = max(premium_usd, key=premium_usd.__getitem__)
+            return tables.command(study, "replay", agent_window=f"{dearest}=100k")
+        if has_windows and self.totals["max_prompt_at_least"] > _WORTH_A_WINDOW_TOKENS:
+            return tables.command(study, "replay", window="200k")
+        return tables.command(study, "optimize")

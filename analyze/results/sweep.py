@@ -150,7 +150,7 @@ class Sweep(Result):
             [*map(words.setting, self.points[i].values), *self._cells(self.totals[i])]
             for i in shown
         ]
-        header = [*names, "Comp.", "Max", ">100K", "Cost", "Change"]
+        header = [*names, *tables.SIZE_HEADINGS, "Cost", "Change"]
         return Grid(header, rows, title, len(names))
 
     def _cells(self, totals: Totals) -> list[str]:
@@ -175,10 +175,7 @@ class Sweep(Result):
             low, high = map(words.usd, best.cost_range_usd)
             if low != high:
                 yield f"Across the range of the estimates, the cheapest costs {low} to {high}."
-            notes = replay_notes.estimate_notes(
-                best.run, best.moves_compactions, best.other_estimates
-            )
-            yield from (note for note in notes if not note.startswith("*"))
+            yield from replay_notes.risk_notes(best.run, best.other_estimates)
             yield from replay_notes.setting_notes(best.run, best.scenario)
         yield from coverage.unpriced_note(self.study.recorded)
         yield from coverage.input_notes(self.study)

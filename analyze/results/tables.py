@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from ctxsim.analyze.grouping import Groups, name_of
+from ctxsim.analyze.options import ReportOptions, as_list
 from ctxsim.analyze.output.page import Grid
+from ctxsim.analyze.output.words import flag_name
 from ctxsim.analyze.study import Study
 from ctxsim.simulate.columns import Floats, Ints
 
@@ -18,6 +20,8 @@ TOKEN_LABELS = {
     "cache_write_1h": "Cache write, 1h",
     "output": "Output",
 }
+
+SIZE_HEADINGS = ("Compactions", "Max prompt", "Over 100K")
 
 Cells = dict[str, Callable[[dict[str, Any]], str]]
 
@@ -43,18 +47,23 @@ def listed(columns: Mapping[str, Any], rows: Ints) -> dict[str, list[Any]]:
     }
 
 
-def group_grid(title: str, groups: Groups, rows: Sequence[dict[str, Any]], cells: Cells) -> Grid:
+def group_grid(
+    title: str, groups: Groups, rows: Sequence[dict[str, Any]], cells: Cells, spare_column: str
+) -> Grid:
     names: Cells = {noun_of(groups).capitalize(): lambda row: name_of(row, groups.by)}
     if "started" in groups.keys:
         names["Id"] = lambda row: str(row[groups.by][:8])
         names["Started"] = lambda row: str(row["started"][:10])
     columns = names | cells
-    return Grid(
-        list(columns), [[cell(r) for cell in columns.values()] for r in rows], title, len(names)
-    )
+    texts = [[cell(row) for cell in columns.values()] for row in rows]
+    return Grid(list(columns), texts, title, len(names), spare_column)
 
 
-def command(study: Study, name: str, *flags: str) -> str:
-    """A command line for the same transcripts."""
-    client = ["--client", study.dataset.client] if study.dataset.client else []
-    return shlex.join(["ctxsim", name, *map(str, study.dataset.paths), *client, *flags])
+def command(study: Study, name: str, **added: str) -> str:
+    """A command line for the same transcripts, with the same filters, prices and estimates."""
+    kept = {key: v for key, v in study.given.items() if key in ReportOptions.__annotations__}
+    line = ["ctxsim", name, *map(str, study.dataset.paths)]
+    for key, given in ({"client": study.dataset.client} | kept | added).items():
+        for value in as_list(given):
+            line += [flag_name(key), *[str(value)] * (value is not True)]
+    return shlex.join(line)

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_hexdigest
 
 from ctxsim.analyze.price_files import BUILT_IN
 from ctxsim.analyze.status.tally import Tally, updated
-from ctxsim.analyze.store.disk import Disk, location
+from ctxsim.analyze.store.disk import location, status_disk
 from ctxsim.simulate.price_book import PriceBook
 
 _KEPT_FOR_S = 7 * 86_400
@@ -18,7 +18,7 @@ _KEPT_FOR_S = 7 * 86_400
 
 def tally_of(transcript: Path, book: PriceBook, environ: Mapping[str, str]) -> Tally:
     """A folder that cannot be written costs time only."""
-    disk = Disk(str(location(environ) / "statusline"))
+    disk = status_disk(location(environ))
     name = xxh3_64_hexdigest(os.fsencode(transcript))
     tally, seal = disk.read(name, Tally)
     revision = BUILT_IN.stat().st_mtime_ns  # an upgrade may change prices or counting

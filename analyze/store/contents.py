@@ -14,7 +14,7 @@ from ctxsim.analyze.readers.scanning import Scanner, key_of
 from ctxsim.analyze.readers.splice import spliced
 from ctxsim.analyze.selection import select
 from ctxsim.analyze.store import shelves
-from ctxsim.analyze.store.disk import Disk
+from ctxsim.analyze.store.disk import Disk, status_disk
 from ctxsim.analyze.store.entries import Entry
 from ctxsim.analyze.store.history import with_archived
 from ctxsim.simulate.columns import Flags
@@ -90,16 +90,21 @@ def entries_of(entries: Entries, trace: Trace, is_chosen: Flags) -> list[str]:
 
 
 def remove(disk: Disk, names: list[str]) -> None:
-    """The snapshots go first, since they hold the same data."""
+    """The snapshots and the status line's files go first, since they hold the same data."""
+    status = status_disk(Path(disk.home))
+    for name in status.seals("."):
+        status.remove(name)
     caches = [folder for client in _scanners() for folder in disk.folders(shelves.cache_of(client))]
     for name in [*(name for folder in caches for name in disk.seals(folder)), *names]:
         disk.remove(name)
-    if failures := [trouble.text for trouble in disk.troubles if not trouble.is_damage]:
+    if failures := [t.text for t in (*disk.troubles, *status.troubles) if not t.is_damage]:
         raise InputError(f"Not all was forgotten. {failures[0]}")
 
 
 def size_bytes(disk: Disk) -> int:
-    return sum(file.stat().st_size for file in Path(disk.folder).rglob("*") if file.is_file())
+    folders = (disk.folder, status_disk(Path(disk.home)).folder)
+    files = (file for folder in folders for file in Path(folder).rglob("*"))
+    return sum(file.stat().st_size for file in files if file.is_file())
 
 
 def _scanners() -> dict[str, Scanner]:

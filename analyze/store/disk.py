@@ -150,6 +150,11 @@ class Disk:
         self.troubles.append(Trouble(False, text))
 
 
+def status_disk(home: Path) -> Disk:
+    """Where the status line keeps its place in each session. All of it can be read again."""
+    return Disk(str(home / "statusline"))
+
+
 def _seal(status: os.stat_result) -> int:
     return hash((status.st_size, status.st_mtime_ns, status.st_ino))
 

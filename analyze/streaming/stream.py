@@ -40,6 +40,7 @@ class Stream:
         client = values.chosen_client(options.get("client"))
         outline = replace(self._survey.outline(), paths=tuple(paths)).of_client(client)
         self._blank = _study(outline, self._options)
+        self._blank.given = options
         self._survey.keep_clients(outline.trace.conversations.client.present())
         self._batches = self._survey.batches(options)
         if last := values.option(options, "last", values.count):
