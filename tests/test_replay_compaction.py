@@ -365,3 +365,16 @@ class TestAnotherModel:
 def test_with_auto_compact_off_a_200k_context_ends_at_177k(last, verdict):
     trace = loaded(conversation(turns(10_000, 100_000, last)))
     assert ctxsim.replay(trace, no_1m=True, no_auto_compact=True).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [compaction(999_000), *turns(30_000, 40_000)],
+        [*turns(10_000, 150_000, 300_000, model="claude-sonnet-4-6"), *turns(310_000, 320_000)],
+    ],
+    ids=["a summary call past the context", "another model past its own"],
+)
+def test_only_a_models_own_turns_show_that_auto_compact_was_off(steps):
+    result = ctxsim.replay(loaded(conversation(steps)), ttl="1h")
+    assert result.run.replayed.policies[-1].trigger_tokens == 967_000

@@ -188,7 +188,10 @@ class Recorded(policy.Recording):
         return is_1h[session]
 
     def _ran_past(self, default_window: int | None) -> Flags:
-        """Per row: its conversation went past the trigger that this default gives its model."""
+        """Per row: its conversation, on its model, went past the trigger that this default gives.
+
+        A summary call proves nothing: it is sent because the trigger was reached.
+        """
         work = self.work
         group, examples = number_groups(work.rows.model.codes, self.eras.codes)
         windows = [
@@ -202,7 +205,8 @@ class Recorded(policy.Recording):
         triggers = np.array([w.trigger_tokens or w.limit_tokens for w in windows], np.int64)
         limits = np.array([w.limit_tokens for w in windows], np.int64)
         is_past = (self._surely_passed >= triggers[group]) | (work.prompt >= limits[group])
-        return (group_sum(work.conversation, is_past, work.count) > 0)[work.conversation]
+        stay, stays = number_groups(work.conversation, work.rows.model.codes)
+        return (group_sum(stay, is_past & work.is_turn, len(stays)) > 0)[stay]
 
     def _spawner_types(self) -> tuple[Ints, list[tuple[str, ...]]]:
         """Per conversation: the number of its line of subagents above it. Then those lines."""
