@@ -225,3 +225,9 @@ def test_every_command_has_an_example_and_a_python_twin(name):
 )
 def test_small_amounts_keep_their_digits(amount, text):
     assert words.usd(amount) == text
+
+
+def test_a_project_folder_is_a_path_although_it_starts_with_a_dash(cli, recordings, monkeypatch):
+    monkeypatch.chdir(recordings / "doc-reader" / "default" / "projects")
+    name = "-home-dev-project"
+    assert cli("report", "--json", name, "--project", name).json["totals"]["requests"] == 15
