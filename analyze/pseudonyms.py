@@ -33,6 +33,7 @@ def as_in_trace(by_name: Mapping[str, T], agent_types: Collection[str]) -> dict[
     """The same values, each under every one of `agent_types` that its name stands for."""
 
     def spellings(name: str) -> list[str]:
-        return [name] * (name in agent_types) + hidden_as(name, agent_types) or [name]
+        hidden = hidden_as(name, agent_types)
+        return hidden if hidden and name not in agent_types else [name, *hidden]
 
     return {spelling: value for name, value in by_name.items() for spelling in spellings(name)}

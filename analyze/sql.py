@@ -95,4 +95,4 @@ def _explained(error: duckdb.Error) -> str:
     if isinstance(error, duckdb.PermissionException):
         return "A query reads only the views, and no file or URL. To save rows, add --format csv."
     is_unknown_view = isinstance(error, duckdb.CatalogException) and "Table with name" in str(error)
-    return str(error).strip() + f"\nThe views are {', '.join(VIEWS)}." * is_unknown_view
+    return str(error).strip() + (f"\nThe views are {', '.join(VIEWS)}." if is_unknown_view else "")

@@ -116,7 +116,7 @@ def table(heading: str, pairs: Sequence[Pair]) -> Iterator[str]:
     for pair in pairs:
         ours, true = pair.predicted, pair.true
         name = pair.target.name if pair.source.name == "default" else pair.source.name
-        stops = [", stopped" * outcome.is_stopped for outcome in (ours, true)]
+        stops = [", stopped" if outcome.is_stopped else "" for outcome in (ours, true)]
         yield (
             f"| {pair.workload}/{name} "
             f"| {ours.compactions}{stops[0]} / {true.compactions}{stops[1]} "

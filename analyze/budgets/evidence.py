@@ -97,7 +97,7 @@ class Evidence:
             if path.is_file() and not path.stat().st_size:
                 causes[str(path)] = "the file is empty"
         named = [f"{source} ({cause})" for source, cause in causes.items()]
-        return [f"Usage may be missing: {words.listed(named)}."] * bool(named)
+        return [f"Usage may be missing: {words.listed(named)}."] if named else []
 
     @cached_property
     def undefined_types(self) -> list[str]:

@@ -114,15 +114,17 @@ class Scope:
     def key(self) -> str:
         """Its name in a baseline, which therefore outlasts a budget's own name."""
         parts = [f"{n}={','.join(sorted(getattr(self, n)))}" for n in FILTERS if getattr(self, n)]
-        parts += [f"per={self.per}"] * bool(self.per)
-        parts += [f"percentile={self.percentile:g}"] * (self.percentile < 100)
+        if self.per:
+            parts.append(f"per={self.per}")
+        if self.percentile < 100:
+            parts.append(f"percentile={self.percentile:g}")
         return " ".join(parts) or "all"
 
     @property
     def unit_phrase(self) -> str:
         if not self.per:
             return ""
-        rank = f" (p{self.percentile:g})" * (self.percentile < 100)
+        rank = f" (p{self.percentile:g})" if self.percentile < 100 else ""
         return f" per {UNITS[self.per]}{rank}"
 
 

@@ -193,7 +193,7 @@ class Measured:
         rows = self.run.trace.requests
         sources = rows.source[(self.rows | self._may_belong) & rows.is_partial].present()
         cause = "crashed, was cut short or reports no usage, so its cost is unknown"
-        return [f"The run in {words.listed(sources)} {cause}."] * bool(sources)
+        return [f"The run in {words.listed(sources)} {cause}."] if sources else []
 
     def _not_replayed(self) -> list[str]:
         if not isinstance(self.run, ReplayedRun):

@@ -62,7 +62,7 @@ def _table(measured: Measured) -> Iterator[str]:
     for limit in LIMITS.values():
         if limit.measure in measured.figures and not measured.doubts_about(limit.measure):
             value = measured.figures[limit.measure]
-            most = value + measured.unplaced_usd * (limit.measure == limits.COST)
+            most = value + measured.unplaced_usd if limit.measure == limits.COST else value
             setting = f"{limit.key} = {_with_headroom(limit.measure, most):_}"
             yield f"{setting:32} # now {limit.text(value)}\n"
 

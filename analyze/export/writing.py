@@ -91,5 +91,5 @@ def _for_other_tools(run: Run) -> pl.DataFrame:
 
 def _as_text(column: pl.Series) -> pl.Series:
     """Reading takes one leading apostrophe off, so a text that has its own gets a second."""
-    safe = {text: "'" * text.startswith("'") + str(inert(text)) for text in column.unique()}
+    safe = {t: f"'{inert(t)}" if t.startswith("'") else inert(t) for t in column.unique()}
     return column.replace({text: new for text, new in safe.items() if new != text})

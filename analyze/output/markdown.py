@@ -23,9 +23,11 @@ def to_folded_markdown(page: Page) -> str:
     """For a pull request: the answer and the tables, with the rest a click away."""
     tables = [block for block in page.blocks if isinstance(block, Grid)]
     details = [block_markdown(block) for block in page.blocks if not isinstance(block, Grid)]
-    details += [block_markdown(Bullets("Notes", page.notes))] * bool(page.notes)
+    if page.notes:
+        details.append(block_markdown(Bullets("Notes", page.notes)))
     fold = "\n\n".join(["\n<details>\n<summary>Details</summary>", *details, "</details>\n"])
-    return to_markdown(Page(page.answer, tables)) + fold * bool(details)
+    summary = to_markdown(Page(page.answer, tables))
+    return summary + fold if details else summary
 
 
 def escaped(text: str) -> str:

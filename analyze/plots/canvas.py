@@ -50,7 +50,9 @@ def inline_svg(plot: Plot, width_inches: float, salt: str) -> tuple[str, str]:
 
 
 def _drawn(plot: Plot, width_inches: float) -> Axes:
-    height_inches = plot.height_inches + _NARROW_EXTRA_INCHES * (width_inches < WIDTH_INCHES)
+    height_inches = plot.height_inches
+    if width_inches < WIDTH_INCHES:
+        height_inches += _NARROW_EXTRA_INCHES
     return show(plot, _axes(Figure((width_inches, height_inches))))
 
 

@@ -71,7 +71,7 @@ def _draw_scenarios(runs: Mapping[str, Run], finding: str, ax: Axes) -> None:
     usd = np.hstack([parts_usd(r, np.where(study.is_shown, 0, -1), 1) for r in runs.values()])
     texts = [coverage.cost_text(run.totals) for run in runs.values()]
     names = [
-        name + " (work left undone)" * _is_cut_short(run, study.recorded)
+        f"{name} (work left undone)" if _is_cut_short(run, study.recorded) else name
         for name, run in runs.items()
     ]
     _draw_bars(ax, names, texts, usd)
@@ -94,10 +94,9 @@ def _draw_groups(run: Run, groups: Groups, ax: Axes) -> None:
     names = [f"{name_of(row, groups.by)}  {row.get('started', '')}".strip() for row in rows]
     texts = [coverage.cost_text(row) for row in rows]
     _draw_bars(ax, names, texts, usd[:, order])
-    noun = tables.noun_of(groups)
-    about = f"By {noun}" + f": the dearest {len(rows)} of {groups.count:,}" * (
-        len(rows) < groups.count
-    )
+    about = f"By {tables.noun_of(groups)}"
+    if len(rows) < groups.count:
+        about += f": the dearest {len(rows)} of {groups.count:,}"
     return style.finish(ax, _finding(run, usd), style.sentence([f"{about}.", _marks(texts)]), "x")
 
 
@@ -116,7 +115,7 @@ def _draw_periods(run: Run, groups: Groups, ax: Axes) -> None:
     dearest = max(dated, key=lambda index: usd[:, index].sum())
     about = [
         f"Cost per {groups.by}. The dearest is {periods[dearest]}.",
-        "Requests with no date are not drawn." * (len(dated) < groups.count),
+        "Requests with no date are not drawn." if len(dated) < groups.count else "",
     ]
     return style.finish(ax, _finding(run, usd), style.sentence(about))
 

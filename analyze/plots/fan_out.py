@@ -66,7 +66,8 @@ def _draw(run: Run, ax: Axes) -> None:
         f"and {has_read.sum():,} read it"
     )
     about = "A bar per agent, from start to end."
-    about += " Shows the session that has most." * (len(np.unique(sessions)) > 1)
+    if len(np.unique(sessions)) > 1:
+        about += " Shows the session that has most."
     return style.finish(ax, finding, about, grid="x")
 
 

@@ -141,7 +141,7 @@ def _about(pauses: Pauses) -> str:
     return style.sentence(
         [
             "Main conversations." if pauses.bucket.is_main else "Subagents.",
-            "1h pays if the total passes the break-even." * bool(pauses.break_even),
-            f"Not drawn: {short:,} under a minute." * (short > 0),
+            "1h pays if the total passes the break-even." if pauses.break_even else "",
+            f"Not drawn: {short:,} under a minute." if short else "",
         ]
     )

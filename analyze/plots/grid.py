@@ -105,7 +105,8 @@ class _Cut:
         value = self.value(point, axis)
         if axis is None or not _is_number(value):
             return lettering.name(words.setting(value), 24)
-        return words.setting(value).upper() + "%" * (self.sweep.axes[axis].option == "percent")
+        unit = "%" if self.sweep.axes[axis].option == "percent" else ""
+        return words.setting(value).upper() + unit
 
     @property
     def mark(self) -> str:
@@ -142,8 +143,9 @@ class _Cut:
             if axis not in varied
         ]
         if not self.advice:
-            return f"Held at: {words.listed(others)}." * bool(others)
-        return "Other settings are as advised." + " No window is advised." * (not self.has_size)
+            return f"Held at: {words.listed(others)}." if others else ""
+        window = "" if self.has_size else " No window is advised."
+        return f"Other settings are as advised.{window}"
 
 
 def _is_number(value: object) -> bool:
@@ -210,12 +212,12 @@ def _label_sizes(ax: Axes, cut: _Cut, sizes: Floats, points: Ints) -> None:
     marked = np.flatnonzero(points == cut.marked)
     some = _spread(np.log(sizes) if is_log else sizes, style.cells_across(ax) // 7, marked.tolist())
     recorded = cut.sweep.recorded["compactions"]
-    labels = [
-        f"{cut.name(point, cut.across)}\n"
-        + words.change(cut.sweep.totals[point]["compactions"] - recorded)
-        * cut.sweep.is_comparable[point]
-        for point in points[some]
-    ]
+
+    def added(point: int) -> str:
+        count = cut.sweep.totals[point]["compactions"] - recorded
+        return words.change(count) if cut.sweep.is_comparable[point] else ""
+
+    labels = [f"{cut.name(point, cut.across)}\n{added(point)}" for point in points[some]]
     ax.set(xscale="log" if is_log else "linear", xlabel=cut.title(cut.across))
     ax.set_xticks(sizes[some], labels)
     ax.minorticks_off()
@@ -246,11 +248,10 @@ def _draw_heat_map(cut: _Cut, ax: Axes) -> None:
     ax.set_xticks(range(len(columns)), [cut.name(point, cut.across) for point in points[0]])
     ax.set_yticks(range(len(rows)), [cut.name(point, cut.down) for point in points[:, 0]])
     ax.set(xlabel=cut.title(cut.across), ylabel=cut.title(cut.down))
-    about = [
-        "Total cost, and its change from the recording.",
-        f"Shows {points.size:,} of {cut.points.size:,} points." * (points.size < cut.points.size),
-        cut.held([cut.across, cut.down]),
-    ]
+    about = ["Total cost, and its change from the recording."]
+    if points.size < cut.points.size:
+        about.append(f"Shows {points.size:,} of {cut.points.size:,} points.")
+    about.append(cut.held([cut.across, cut.down]))
     style.finish(ax, cut.finding(), style.sentence(about), grid=None)
     ax.spines["bottom"].set_visible(False)
 

@@ -75,7 +75,7 @@ def _draw(runs: Sequence[Run], ax: Axes) -> None:
     ax.margins(x=0.02)
     style.in_counts(ax.xaxis, most=style.cells_across(ax) // 8)
     style.in_tokens(ax.yaxis)
-    choice = f"Of {len(shown):,} conversations, {reason}." * (len(shown) > 1)
+    choice = f"Of {len(shown):,} conversations, {reason}." if len(shown) > 1 else ""
     return style.finish(ax, _finding(lines), style.sentence([_who(lines[0]), choice]))
 
 
@@ -173,4 +173,4 @@ def _finding(lines: Sequence[_Line]) -> str:
     if before.long_requests:
         return f"{finding}, under the price line"
     compactions = int(after.is_compaction.sum())
-    return finding + f", with {words.plural(compactions, 'compaction')}" * (compactions > 0)
+    return f"{finding}, with {words.plural(compactions, 'compaction')}" if compactions else finding

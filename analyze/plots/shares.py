@@ -22,7 +22,7 @@ class Share(NamedTuple):
     @property
     def length(self) -> float:
         if self.mark <= 0:
-            return _LONGEST * (self.value > self.mark)
+            return _LONGEST if self.value > self.mark else 0.0
         return min(max(self.value / self.mark, 0), _LONGEST)
 
 
@@ -44,6 +44,6 @@ def _draw(shares: Sequence[Share], mark: str, finding: str, ax: Axes) -> None:
     ends = [max(length, 1) for length in lengths]
     style.label_bars(ax, [share.name for share in shown], [share.text for share in shown], ends)
     ticks = [tick for tick in (0, 0.5, 1, 2, _LONGEST) if tick <= max(ends)]
-    ax.set_xticks(ticks, [f"{tick:.0%}" + "+" * (tick == _LONGEST) for tick in ticks])
-    about = f"Shows {len(shown)} of {len(shares):,}." * (len(shown) < len(shares))
+    ax.set_xticks(ticks, [f"{tick:.0%}" + ("+" if tick == _LONGEST else "") for tick in ticks])
+    about = f"Shows {len(shown)} of {len(shares):,}." if len(shown) < len(shares) else ""
     return style.finish(ax, finding, about, grid="x")

@@ -39,14 +39,12 @@ class Check(Result):
 
         With no budget to judge, `remarks` say which file was written.
         """
-        self.evidence, self.judged, self.mistakes, self.remarks = (
-            evidence,
-            judged,
-            mistakes,
-            remarks,
-        )
+        self.evidence, self.judged = evidence, judged
+        self.mistakes, self.remarks = mistakes, remarks
         verdicts = [one.verdict for one in judged] + [Verdict.UNKNOWN] * len(mistakes)
-        self.verdict = worst(verdicts + [Verdict.WITHIN] * (bool(remarks) and not judged))
+        if remarks and not judged:
+            verdicts.append(Verdict.WITHIN)
+        self.verdict = worst(verdicts)
         self.exit_code = _EXIT_CODES[self.verdict]
         self._blames = {one: Blame(evidence, one) for one in judged if evidence and one.failures}
 
@@ -110,7 +108,7 @@ class Check(Result):
             return " ".join([f"Within budget: {limits}.", *self.remarks])
         if self.verdict is Verdict.UNKNOWN:
             return f'Could not tell for "{judged.budget.name}": {reading.doubts[0]}'
-        more = f", and {words.plural(count - 1, 'more limit')} broken" * (count > 1)
+        more = f", and {words.plural(count - 1, 'more limit')} broken" if count > 1 else ""
         return f'Over budget in "{judged.budget.name}": {check_words.brief(judged, reading)}{more}.'
 
     def _readings(self) -> Iterator[tuple[Judged, Reading]]:
@@ -119,7 +117,7 @@ class Check(Result):
     def _grid(self) -> Grid:
         rows = [
             [
-                judged.budget.name * (reading is judged.readings[0]),
+                judged.budget.name if reading is judged.readings[0] else "",
                 check_words.label(judged, reading.limit),
                 check_words.value_text(judged, reading),
                 reading.limit.text(reading.allowed),
@@ -210,7 +208,8 @@ class Check(Result):
 
     def _case(self, judged: Judged, reading: Reading) -> ci.Case:
         is_over = reading.verdict is Verdict.OVER
-        lines = [*self._account(judged, reading), *self._remedy(judged) * is_over, *reading.doubts]
+        remedy = self._remedy(judged) if is_over else []
+        lines = [*self._account(judged, reading), *remedy, *reading.doubts]
         suspects = self._blames[judged].suspects if is_over else []
         # A variable's name is no file.
         files = (s.source for s in suspects if "." in s.source)

@@ -45,7 +45,7 @@ def brief(judged: Judged, failure: Reading) -> str:
 
 
 def _hedged(judged: Judged, reading: Reading) -> str:
-    hedge = "about " * (reading.limit.is_money and judged.measured.is_estimated)
+    hedge = "about " if reading.limit.is_money and judged.measured.is_estimated else ""
     hedge = "at least " if reading.doubts and reading.limit.sign > 0 else hedge
     return hedge + reading.limit.text(reading.value or 0)
 
@@ -54,7 +54,7 @@ def culprits(blame: Blame, failure: Reading) -> list[str]:
     text, rows = _BY_MEASURE[blamed_measure(failure)].text, blame.culprits(failure)
     named = [f"{text(r['value'])} by {name_of(r, 'agent')}, id {r['agent'][:8]}" for r in rows]
     lead = "Worst conversations" if len(rows) > 1 else "Conversation"
-    return [f"{lead}: {'; '.join(named[:_NAMED_CONVERSATIONS])}."] * bool(rows)
+    return [f"{lead}: {'; '.join(named[:_NAMED_CONVERSATIONS])}."] if rows else []
 
 
 def remedy(blame: Blame) -> list[str]:
@@ -64,13 +64,14 @@ def remedy(blame: Blame) -> list[str]:
 def growth(judged: Judged) -> list[str]:
     if not (since := judged.growth):
         return []
-    return [
+    note = (
         f"{judged.budget.name}, since the baseline of {words.usd(since.baseline_usd)}: "
         f"{words.usd_change(since.usage_usd)} from usage, "
         f"{words.usd_change(since.prices_usd)} from prices."
-        + " Growth limits count usage only."
-        * bool(since.prices_usd and judged.budget.needs_baseline)
-    ]
+    )
+    if since.prices_usd and judged.budget.needs_baseline:
+        note += " Growth limits count usage only."
+    return [note]
 
 
 def notes(evidence: Evidence) -> Iterator[str]:
@@ -85,7 +86,7 @@ def notes(evidence: Evidence) -> Iterator[str]:
     elif count := run.totals["estimated_requests"]:
         usd = words.usd(run.totals["estimated_cost_usd"])
         yield f"* Includes an estimated {usd} for {words.plural(count, 'summary call')}."
-    if stopped := study.recorded.totals["stopped_agents"] * (not evidence.is_replayed):
+    if not evidence.is_replayed and (stopped := study.recorded.totals["stopped_agents"]):
         yield f"The client stopped {words.plural(stopped, 'agent')} early, for thrashing."
     if evidence.undefined_types:
         yield f"Not defined in --agents, so as recorded: {words.listed(evidence.undefined_types)}."
@@ -102,6 +103,5 @@ def _client_note(evidence: Evidence) -> Iterator[str]:
         ours = words.usd(sum(gap.total_cost_usd for gap in gaps))
         note = f"The client's own total for {words.plural(len(gaps), 'session')} is {theirs}"
         used = words.usd_change(sum(evidence.unlogged_usd.values()))
-        yield f"{note}; ours is {ours}." + (
-            f" Budgets that cover a whole session count {used} for what its log leaves out."
-        ) * bool(evidence.unlogged_usd)
+        counted = f" Budgets that cover a whole session count {used} for what its log leaves out."
+        yield f"{note}; ours is {ours}.{counted if evidence.unlogged_usd else ''}"

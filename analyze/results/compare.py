@@ -86,7 +86,7 @@ class Comparison(Result):
     def page(self) -> Page:
         if not self.study.is_shown.any():
             return Page("No requests were found to replay.", notes=coverage.input_notes(self.study))
-        rows = [[_RECORDED, *_cells(self.recorded), "", ""]] * self._shows_recording
+        rows = [[_RECORDED, *_cells(self.recorded), "", ""]] if self._shows_recording else []
         rows += [
             [name, *_cells(replay.simulated), _range(replay), _change(replay)]
             for name, replay in self.replays.items()
@@ -115,7 +115,7 @@ class Comparison(Result):
             yield "* Includes summary calls that are estimated."
         owners: dict[str, list[str]] = {}
         for name, replay in self.replays.items():
-            flaw = [replay.answer] * (replay.saving_usd is None)
+            flaw = [replay.answer] if replay.saving_usd is None else []
             for note in (*flaw, *(note for note in replay.notes if not note.startswith("*"))):
                 owners.setdefault(note, []).append(name)
         for note, names in sorted(owners.items(), key=lambda item: len(item[1])):

@@ -123,7 +123,8 @@ def _totals_notes(study: Study) -> list[str]:
 
 def _client_notes(study: Study) -> list[str]:
     notes = [client.caveat for client in clients_of(study.trace) if client.caveat]
-    notes *= bool(notes) and not study.trace.requests.is_synthetic.all()
+    if notes and study.trace.requests.is_synthetic.all():
+        notes = []
     if others := study.dataset.other_clients:
         titles = " and ".join(client_named(name).title for name in others)
         notes.append(
@@ -141,7 +142,7 @@ def _archive_note(study: Study) -> list[str]:
     is_shown[study.trace.requests.conversation[study.is_shown]] = True
     count = len(table.session[is_shown & table.is_archived].present())
     sessions = words.plural(count, "session")
-    return [f"Includes {sessions} whose files are gone, from the history store."] * (count > 0)
+    return [f"Includes {sessions} whose files are gone, from the history store."] if count else []
 
 
 def _stub_note(study: Study) -> list[str]:
@@ -156,7 +157,8 @@ def _problem_notes(study: Study) -> list[str]:
     for noun, rows in (("line", problems.line > 0), ("file", problems.line == 0)):
         if rows.any():
             first = int(np.argmax(rows))
-            place = problems.source.at(first) + f":{problems.line[first]}" * (noun == "line")
+            file, line = problems.source.at(first), problems.line[first]
+            place = f"{file}:{line}" if line else file
             notes.append(
                 f"Skipped {words.plural(int(rows.sum()), noun)} that could not be read, "
                 f"first {place} ({problems.cause.at(first)})."

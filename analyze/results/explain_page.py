@@ -55,7 +55,7 @@ def _answer(result: Explanation) -> str:
         for name, usd in sorted(drivers.items(), key=lambda driver: -driver[1])[:3]
         if usd > _WORTH_NAMING_SHARE * totals["total_cost_usd"]
     ]
-    parts = f": {', '.join(shares)}" * bool(shares)
+    parts = f": {', '.join(shares)}" if shares else ""
     return f"{subject} cost {coverage.cost_phrase(totals)}{parts}."
 
 
@@ -69,7 +69,9 @@ def _subject(result: Explanation) -> str:
     session = result.sessions[0][:8]
     if subagents == len(shown):
         return f"{subagents:,} subagents of session {session}"
-    return f"Session {session}" + f" with {words.plural(subagents, 'subagent')}" * bool(subagents)
+    if subagents:
+        return f"Session {session} with {words.plural(subagents, 'subagent')}"
+    return f"Session {session}"
 
 
 def _one_session(result: Explanation) -> Iterator[Grid | Snippet]:
@@ -89,7 +91,7 @@ def _title(result: Explanation, track: Track) -> str:
         result.study.trace.conversations.project.at(result.dearest),
         call["model"],
         words.plural(int(track.is_turn.sum()), "request"),
-        f"the dearest of {others + 1:,}" * bool(others),
+        f"the dearest of {others + 1:,}" if others else "",
     )
     return ", ".join(filter(None, parts))
 
@@ -103,25 +105,29 @@ def _misses(result: Explanation) -> Grid:
     rows = [
         [
             _place(result, miss),
-            cause_name(miss["cause"]) + f" ({words.duration(miss['gap_s'])})" * _is_expiry(miss),
+            _cause(miss),
             miss["avoided_by"] or unavoided,
             words.tokens(miss["tokens"]),
             _usd(miss["miss_usd"]),
         ]
         for miss in listed
     ]
-    title = _count_of_misses(result.recorded) + f"; the dearest {len(rows)}" * (listed != misses)
+    title = _count_of_misses(result.recorded)
+    if len(listed) < len(misses):
+        title += f"; the dearest {len(rows)}"
     return Grid(("Request", "Cause", "Avoided by", "Tokens", "Cost"), rows, title, 3)
 
 
-def _is_expiry(miss: Row) -> bool:
-    return bool(miss["cause"] == "expiry")
+def _cause(miss: Row) -> str:
+    name = cause_name(miss["cause"])
+    return f"{name} ({words.duration(miss['gap_s'])})" if name == "expiry" else name
 
 
 def _count_of_misses(side: Diagnosis) -> str:
     misses, rebuilds = side.summary["misses"], side.summary["rebuilds"]
-    parts = [words.plural(misses, "cache miss", "cache misses")] * bool(misses)
-    parts += [f"{words.plural(rebuilds, 'rebuild')} after compaction"] * bool(rebuilds)
+    parts = [words.plural(misses, "cache miss", "cache misses")] if misses else []
+    if rebuilds:
+        parts.append(f"{words.plural(rebuilds, 'rebuild')} after compaction")
     return " and ".join(parts)
 
 
@@ -158,7 +164,7 @@ def _many_sessions(result: Explanation) -> Iterator[Grid]:
     )
     is_cut = not result.is_full and len(recorded.by_tool) > TOOLS_LISTED
     yield _sums_grid(
-        "Carrying cost by tool" + f"; the dearest {TOOLS_LISTED}" * is_cut,
+        "Carrying cost by tool" + (f"; the dearest {TOOLS_LISTED}" if is_cut else ""),
         ("tool", "results", "carrying_usd"),
         (recorded.by_tool, replayed.by_tool if replayed else None),
         most=TOOLS_LISTED if is_cut else None,
@@ -186,7 +192,7 @@ def _sums_grid(
         rows.append([spell(key), f"{row[count]:,}", words.tokens(row["tokens"]), cost(row)])
         if sides[1] is not None:
             rows[-1].append(cost(replayed.get(key, nothing)))
-    return Grid(header + ["Replayed"] * (sides[1] is not None), rows, title)
+    return Grid(header if sides[1] is None else [*header, "Replayed"], rows, title)
 
 
 def _remedies(result: Explanation) -> Grid:
@@ -196,7 +202,7 @@ def _remedies(result: Explanation) -> Grid:
             f"{len(remedy.rows):,}",
             "n/a"
             if remedy.change_usd is None
-            else "about " * remedy.is_estimate + words.usd_change(remedy.change_usd),
+            else ("about " if remedy.is_estimate else "") + words.usd_change(remedy.change_usd),
         ]
         for remedy in result.remedies
     ]
@@ -247,7 +253,7 @@ def _crossing_note(result: Explanation) -> Iterator[str]:
         return
     drawn = result.study.trace.conversations.id.at(result.dearest)
     first = next((row for row in crossings if row["agent"] == drawn), crossings[0])
-    others = f", the first of {len(crossings):,} times" * (len(crossings) > 1)
+    others = f", the first of {len(crossings):,} times" if len(crossings) > 1 else ""
     yield f"Request {_place(result, first)} went over 100K {_reason(first)}{others}."
 
 
@@ -257,7 +263,8 @@ def _reason(crossing: Row) -> str:
     if tokens and 2 * tokens >= growth:
         return f"with {result}"
     if growth > 0:
-        return f"in a step of {words.tokens(growth)} tokens" + f" that held {result}" * bool(tokens)
+        step = f"in a step of {words.tokens(growth)} tokens"
+        return f"{step} that held {result}" if tokens else step
     return "with the context that it opened on"
 
 

@@ -50,10 +50,11 @@ class Track:
         last = calls[-1]
         events = [f"{c['compaction']} compaction" for c in calls if c["compaction"]]
         events += [f"miss: {cause_name(c['miss'])}" for c in calls if c["miss"] not in _QUIET]
-        events += ["over 100K"] * last["passes_100k"]
+        if last["passes_100k"]:
+            events.append("over 100K")
         if last["tool_tokens"] >= _LARGE_RESULT_TOKENS and (last["passes_100k"] or not events):
             events.append(f"{last['tool']} {words.tokens(last['tool_tokens'])}")
-        return ", ".join(events) or "prompt" * last["after_prompt"]
+        return ", ".join(events) or ("prompt" if last["after_prompt"] else "")
 
     def cache_cells(self, request: int) -> list[str]:
         calls = self._calls_of(request)

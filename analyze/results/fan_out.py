@@ -142,11 +142,13 @@ class FanOut(Result):
         return replace(page, blocks=blocks, notes=[*page.notes, *self._notes()])
 
     def _notes(self) -> list[str]:
+        if not self.long_read:
+            return []
         return [
             "The remedies are estimates for one read, on average. Splitting keeps the exact "
             "wording, but no agent sees all the files, and the parent's reading of the extra "
             "answers is not counted."
-        ] * bool(self.long_read)
+        ]
 
     def _sentences(self) -> Iterator[str]:
         figures = self.figures()
@@ -168,7 +170,7 @@ class FanOut(Result):
             yield f"Nothing is cached, so the {words.plural(agents, 'agent')} share no prefix."
         if figures["run_seconds"]:
             run = "workflow" if self.sharing.is_workflow else "fan-out"
-            longest = "longest " * (self.sharing.run_count > 1)
+            longest = "longest " if self.sharing.run_count > 1 else ""
             yield f"The {longest}{run} takes {words.duration(figures['run_seconds'])}."
         if self.sharing.is_workflow:
             yield self._warning()
@@ -201,5 +203,6 @@ class FanOut(Result):
             for way, label in labels.items()
         ]
         title = f"Two remedies for a long read by {found['agent_type']}"
-        title += f" (each of {found['reads']:,})" * (found["reads"] > 1)
+        if found["reads"] > 1:
+            title += f" (each of {found['reads']:,})"
         return [Grid(("", "Compactions", "Over 100K", "Max prompt", "Cost"), rows, title)]

@@ -49,7 +49,7 @@ def _window_by_ttl(study: Study, base: Scenario) -> dict[str, Any]:
         sorted(sizes | {own}) if isinstance(own, int) else [*sorted(sizes), RECORDED]
     )
     bucket = TtlBucket(False) if option == "agent_window" else TtlBucket.of(study)
-    ttls = [RECORDED] * (bucket.get(base) is None) + ["5m", "1h"]
+    ttls = [RECORDED, "5m", "1h"] if bucket.get(base) is None else ["5m", "1h"]
     return {option: {key: windows}, bucket.option: ttls}
 
 

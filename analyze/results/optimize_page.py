@@ -55,7 +55,7 @@ def _answer(advice: "Advice") -> str:
     now, advised = advice.found.now, advice.found.advised
     before, after = now.likely.cost_usd, advised.likely.cost_usd
     is_subscription = advice.study.replayer.recorded.defaults.billing == "subscription"
-    unit = " in API-equivalent dollars" * is_subscription
+    unit = " in API-equivalent dollars" if is_subscription else ""
     if not advice.choices:
         if any(knob.field == "caching" for o in advice.found.mentions for knob in o.choices):
             return "Turn prompt caching on: no window or TTL would save as much."
@@ -80,7 +80,7 @@ def _changes(advice: "Advice") -> Iterator[Grid | Bullets]:
 
     def cells(saving_usd: float, low_usd: float, high_usd: float, compactions: int) -> list[str]:
         likely, low, high = (words.usd(usd, total_usd) for usd in (saving_usd, low_usd, high_usd))
-        return [likely, f"{low} to {high}" * (low != high), words.change(compactions)]
+        return [likely, f"{low} to {high}" if low != high else "", words.change(compactions)]
 
     figures = ("saving_usd", "low_saving_usd", "high_saving_usd", "compactions_added")
     rows = [
@@ -175,7 +175,7 @@ def _search_notes(advice: "Advice") -> Iterator[str]:
 def _evidence(advice: "Advice") -> str:
     shown, changed = advice.sessions
     unchecked = [_short(r["setting"]) for r in advice.changes if r["held_out_saving_usd"] is None]
-    sessions = words.plural(changed, "session") + f" of {shown:,}" * (changed < shown)
+    sessions = words.plural(changed, "session") + (f" of {shown:,}" if changed < shown else "")
     if len(unchecked) == len(advice.changes):
         return f"This rests on only {sessions}, too few to leave any out."
     if not unchecked:
@@ -188,13 +188,14 @@ def _evidence(advice: "Advice") -> str:
 
 def _change_notes(advice: "Advice") -> Iterator[str]:
     low, high = map(words.usd, advice.cost_range_usd)
-    estimated = words.usd(advice.simulated["estimated_cost_usd"])
-    summaries = f", with an estimated {estimated} for summary calls"
+    cost = low if low == high else f"{low} to {high}"
+    if advice.simulated["estimated_requests"]:
+        estimated = words.usd(advice.simulated["estimated_cost_usd"])
+        cost += f", with an estimated {estimated} for summary calls"
     yield (
         f"Predicted: {words.plural(advice.simulated['compactions'], 'compaction')}, "
         f"{words.plural(over_100k(advice.simulated) or 0, 'request')} over 100K "
-        f"(recorded: {over_100k(advice.recorded):,}), {low + f' to {high}' * (low != high)}"
-        f"{summaries * bool(advice.simulated['estimated_requests'])}."
+        f"(recorded: {over_100k(advice.recorded):,}), {cost}."
     )
     yield _evidence(advice)
     if not advice.study.is_shown.all():

@@ -53,13 +53,13 @@ class PriceTable(Result):
     def _grid(self, provider: str) -> Grid:
         def cells(row: dict[str, Any]) -> list[str]:
             above = row["above_prompt_tokens"]
-            name = row["model"] + f" >{words.tokens(above)}" * bool(above)
-            since = [row["starts_on"] or ""] * self._is_history
+            name = row["model"] + (f" >{words.tokens(above)}" if above else "")
+            since = [row["starts_on"] or ""] if self._is_history else []
             return [name, *since, *(f"{row[f'{key}_usd_per_mtok']:g}" for key in _RATES.values())]
 
-        header = ["Model", *["From"] * self._is_history, *_RATES]
+        names = ["Model", "From"] if self._is_history else ["Model"]
         rows = [cells(row) for row in self._shown if row["provider"] == provider]
-        return Grid(header, rows, provider, text_columns=1 + self._is_history)
+        return Grid([*names, *_RATES], rows, provider, text_columns=len(names))
 
 
 def _is_usual(row: dict[str, Any]) -> bool:

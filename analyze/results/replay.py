@@ -247,10 +247,11 @@ class Replay(Result):
             counted("Max prompt", "max_prompt"),
             count("Requests over 100K", *map(over_100k, sides)),
             *(counted(label, f"{name}_tokens") for name, label in tables.TOKEN_LABELS.items()),
-            *[priced("Summary calls", "summary_cost_usd")] * _has_summaries_apart(*sides),
-            priced("Long-context premium", "long_context_premium_usd"),
-            ["Total cost", *map(coverage.cost_text, sides), change],
         ]
+        if _has_summaries_apart(*sides):
+            rows.append(priced("Summary calls", "summary_cost_usd"))
+        rows.append(priced("Long-context premium", "long_context_premium_usd"))
+        rows.append(["Total cost", *map(coverage.cost_text, sides), change])
         low, high = map(words.usd, self.cost_range_usd)
         if low != high:
             rows.append(["  range", "", f"{low} to {high}", ""])
@@ -260,7 +261,7 @@ class Replay(Result):
         title, rows = "", self._rows(None if self._shows_every_row else MOST_CHANGED)
         if not self._shows_every_row:
             title = "The conversations that change most"
-            rows = [row for row in rows if any(row["delta"].values())] * (self.groups.count > 1)
+            rows = [row for row in rows if self.groups.count > 1 and any(row["delta"].values())]
         cells: tables.Cells = {
             "Compactions": lambda row: "{} to {}".format(
                 *(row[s]["compactions"] for s in SIDES[:2])

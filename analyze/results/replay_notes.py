@@ -58,12 +58,14 @@ def estimate_notes(
     run: ReplayedRun, moves_compactions: bool, other_estimates: Sequence[Totals]
 ) -> Iterator[str]:
     estimates, totals = run.replayed.estimates, run.totals
-    size = f", with new summaries of {_sized(estimates.summary)}" * moves_compactions
+    size = f", with new summaries of {_sized(estimates.summary)}" if moves_compactions else ""
     yield from estimated_cost_note(totals, size)
     if moves_compactions:
-        kinds = {subject.agent_type == MAIN for subject, _ in _shown(run)}
-        rereads = [f"{_sized(estimates.main_reread)} in a main conversation"] * (True in kinds)
-        rereads += [f"{_sized(estimates.subagent_reread)} in a subagent"] * (False in kinds)
+        types, rereads = {subject.agent_type for subject, _ in _shown(run)}, []
+        if MAIN in types:
+            rereads.append(f"{_sized(estimates.main_reread)} in a main conversation")
+        if types - {MAIN}:
+            rereads.append(f"{_sized(estimates.subagent_reread)} in a subagent")
         yield f"Read again after each compaction: {', '.join(rereads)}."
     yield from risk_notes(run, other_estimates)
 
@@ -83,9 +85,10 @@ def estimated_cost_note(totals: Totals, detail: str = "") -> Iterator[str]:
 
 
 def _sized(estimate: Estimate) -> str:
-    about = [f"{estimate.low:,} to {estimate.high:,}"] * (estimate.low != estimate.high)
-    about += [f"from {estimate.samples:,} of your own"] * (estimate.basis == "own")
-    return f"{estimate.likely:,} tokens" + f" ({', '.join(about)})" * bool(about)
+    about = [f"{estimate.low:,} to {estimate.high:,}"] if estimate.low != estimate.high else []
+    if estimate.basis == "own":
+        about.append(f"from {estimate.samples:,} of your own")
+    return f"{estimate.likely:,} tokens" + (f" ({', '.join(about)})" if about else "")
 
 
 def setting_notes(run: ReplayedRun, scenario: Scenario) -> list[str]:

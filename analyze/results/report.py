@@ -155,7 +155,7 @@ class Report(Result):
         most = None if self._shows_every_row else DEAREST
         rows = records(self._first(most))
         is_cut = len(rows) < self.groups.count
-        title = f"The dearest {len(rows)} of {self.groups.count:,} conversations" * is_cut
+        title = f"The dearest {len(rows)} of {self.groups.count:,} conversations" if is_cut else ""
         cells: tables.Cells = {
             "Requests": lambda row: f"{row['requests']:,}",
             "Compactions": lambda row: f"{row['compactions']:,}",
@@ -168,9 +168,8 @@ class Report(Result):
     def _stopped_note(self) -> list[str]:
         count = self.totals["stopped_agents"]
         agents = words.plural(count, "agent")
-        return [f"The client stopped {agents} early, because auto-compact was thrashing."] * (
-            count > 0
-        )
+        note = f"The client stopped {agents} early, because auto-compact was thrashing."
+        return [note] if count else []
 
     def _client_note(self) -> list[str]:
         if not self._gaps:

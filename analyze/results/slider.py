@@ -36,7 +36,7 @@ def slider_for(study: Study, base: Scenario) -> Slider | None:
         return None
     grid = Nearby(study, base)
     windows, ttls = grid.axes
-    owner = windows.key or "subagents" * (windows.option == "agent_window")
+    owner = windows.key or ("subagents" if windows.option == "agent_window" else "")
     is_known = set(study.trace.conversations.client.present()) <= set(CLIENTS)
     adviser = adviser_for(study, base) if is_known else None
     return Slider(

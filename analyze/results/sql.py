@@ -36,12 +36,9 @@ class Query(Result):
         is_number = [kind.is_numeric() for kind in shown.dtypes]
         cells = [list(map(_cell, row)) for row in shown.rows()]
         grid = Grid(shown.columns, cells, text_columns=[*is_number, True].index(True))
-        cut = [f"Shows the first {len(shown)}. JSON and CSV have them all."] * (count > len(shown))
-        notes = [
-            *cut,
-            *coverage.unpriced_note(self.study.recorded),
-            *coverage.input_notes(self.study),
-        ]
+        notes = [*coverage.unpriced_note(self.study.recorded), *coverage.input_notes(self.study)]
+        if count > len(shown):
+            notes.insert(0, f"Shows the first {len(shown)}. JSON and CSV have them all.")
         return Page(f"{words.plural(count, 'row')}.", [grid], notes)
 
 

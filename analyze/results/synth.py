@@ -97,7 +97,9 @@ class Synth(Report):
     def _answer(self) -> str:
         name, runs = "The fitted job" if self._like else "The job", self.runs
         if runs["cut_short"]:
-            when = f" in {runs['cut_short']:,} of {runs['count']:,} runs" * (runs["count"] > 1)
+            when = (
+                f" in {runs['cut_short']:,} of {runs['count']:,} runs" if runs["count"] > 1 else ""
+            )
             return (
                 f"{name} would not finish{when}: a context refills straight after each "
                 "compaction, or outgrows its model. The figures leave out the work not done."
@@ -107,7 +109,7 @@ class Synth(Report):
             return f"{name} would cost about {median}, and {low} to {high} in 8 runs of 10."
         requests = words.plural(self.totals["requests"], "request")
         cost = coverage.cost_phrase(self.totals).removeprefix("about ")
-        about = "about " * (not coverage.unpriced(self.totals))
+        about = "" if coverage.unpriced(self.totals) else "about "
         return f"{name} would make {requests} and cost {about}{cost}."
 
     def _spread(self) -> list[Grid]:
@@ -144,7 +146,7 @@ class Synth(Report):
         return [Grid(("", "Real", "Fitted"), rows, "How close the fit is")]
 
     def _own_notes(self) -> list[str]:
-        notes = [f"Wrote {self.out}."] * bool(self.out)
+        notes = [f"Wrote {self.out}."] if self.out else []
         if self._like and not self.out:
             notes.append("To edit or share the fitted workload, add --out workload.toml.")
         if self.totals["compactions"]:

@@ -112,7 +112,7 @@ class Survey:
         forks = self._table.select("session_code", key="continues_key")
         # Within one export no call is in two sessions.
         starts = self._table.select("session_code", key="first_key").head(
-            len(self._table) * (len(self._exports) > 1)
+            len(self._table) if len(self._exports) > 1 else 0
         )
         named = pl.concat([forks, starts]).filter(pl.col("key") != 0)
         if named.is_empty():

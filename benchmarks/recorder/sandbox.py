@@ -30,7 +30,10 @@ def check_prerequisites() -> None:
     if sys.platform != "linux":
         raise RecorderError("Recording needs Linux, whose namespaces keep the client in a sandbox.")
     missing = [name for tool, name in PACKAGES.items() if not shutil.which(tool, path=PATH)]
-    missing += ["faketime"] * (not _faketime_library()) + ["npm"] * (not shutil.which("npm"))
+    if not _faketime_library():
+        missing.append("faketime")
+    if not shutil.which("npm"):
+        missing.append("npm")
     if missing:
         raise RecorderError(f"Recording needs more tools. Try: apt install {' '.join(missing)}")
     run_isolated("true")

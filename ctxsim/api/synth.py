@@ -94,7 +94,7 @@ def _read(workload: Any) -> tuple[Workload, object]:
     # Here a folder of a preset's name, such as an earlier --out, cannot be what is meant.
     file = path if path.is_file() else workload_file(path) or preset_file(str(workload))
     if file is None:
-        hint = " To fit one to transcripts, use --like." * path.is_dir()
+        hint = " To fit one to transcripts, use --like." if path.is_dir() else ""
         raise InputError(
             f"{unknown_name('workload file or preset', str(workload), presets())}{hint}"
         )

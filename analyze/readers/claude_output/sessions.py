@@ -95,7 +95,7 @@ def _take_file(sessions: dict[str, Session], data: bytes, source: str) -> list[P
     for line, event in events_in(data):
         if event is None:
             problems.append((source, line, "not a valid message, or cut short"))
-        elif name := event.session_id or source * (event.type == "result"):
+        elif name := event.session_id or (source if event.type == "result" else ""):
             if name not in sessions:
                 sessions[name] = Session(name, source)
             touched[name] = sessions[name]

@@ -62,7 +62,8 @@ def _read_csv(content: bytes, source: str) -> Trace:
 def _fitted(row: list[str], width: int) -> list[str]:
     """The row at the header's width, and then a cell that is not empty if it had another."""
     is_cut = len(row) < width and bool("".join(row).strip())
-    return [*row[:width], *[""] * (width - len(row)), "".join(row[width:]).strip() + "cut" * is_cut]
+    flaw = "cut" if is_cut else "".join(row[width:]).strip()
+    return [*row[:width], *[""] * (width - len(row)), flaw]
 
 
 def _header(lines: list[str]) -> tuple[int, str, list[str]]:

@@ -64,7 +64,8 @@ def read_tracelab(lines: Iterable[bytes], source: str) -> Trace:
         if len(rows) == _CHUNK_ROWS:
             chunks.append(pl.DataFrame(rows, infer_schema_length=None))
             rows = []
-    chunks += [pl.DataFrame(rows, infer_schema_length=None)] * bool(rows)
+    if rows:
+        chunks.append(pl.DataFrame(rows, infer_schema_length=None))
     problems = Problems.build(len(skipped), source=source, line=[*skipped], cause=skipped.values())
     if not chunks:
         return replace(Trace.empty(), problems=problems)
@@ -86,7 +87,7 @@ def _row(found: _Round, line: int) -> dict[str, Any]:
         "round_index": found.round_index,
         # Ids repeat. A copy in a resumed session keeps its time too, and another request does not.
         "request_id": f"{found.round_id or (found.session_id, found.round_index)} {response_ms}",
-        "agent": found.session_id + ":sidechain" * is_inline,
+        "agent": f"{found.session_id}:sidechain" if is_inline else found.session_id,
         "parent": found.parent_session_id if is_subagent else None,
         "agent_type": (found.agent_role or "unknown") if is_subagent else None,
         "project": found.project,
