@@ -9,20 +9,26 @@ from typing import Any
 
 from ctxsim.simulate.errors import InputError, unknown_name
 
-MAX_FILE_CHARACTERS = 1_000_000
+MAX_DOCUMENT_MB = 1
 
 
-def read_document(path: Path, what: str) -> Any:
+def read_text(path: Path, what: str, most_mb: int) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_CHARACTERS + 1)
-        if len(text) > MAX_FILE_CHARACTERS:
-            raise ValueError("it is over 1 MB")
-        return json.loads(text) if text.lstrip().startswith("{") else tomllib.loads(text)
+            text = file.read(most_mb * 10**6 + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot read this {what}: {error.strerror}.") from None
     except UnicodeError:
         raise InputError(f"{path}: a {what} must be saved as UTF-8.") from None
+    if len(text) > most_mb * 10**6:
+        raise InputError(f"{path}: over {most_mb} MB, too large for a {what}.")
+    return text
+
+
+def read_document(path: Path, what: str) -> Any:
+    text = read_text(path, what, MAX_DOCUMENT_MB)
+    try:
+        return json.loads(text) if text.lstrip().startswith("{") else tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not a TOML or JSON {what}: {error}.") from None
 

@@ -5,10 +5,10 @@ Usage: python -m benchmarks.accuracy [FOLDER]    (default: the recordings in fix
 
 import json
 import sys
-import tarfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from shutil import unpack_archive
 from statistics import mean
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -151,8 +151,8 @@ def main() -> None:
         return
     parts = {RECORDINGS: tables, client_accuracy.RECORDINGS: client_accuracy.table}
     for packed, tables_of in parts.items():
-        with TemporaryDirectory() as folder, tarfile.open(packed) as archive:
-            archive.extractall(folder, filter="data")
+        with TemporaryDirectory() as folder:
+            unpack_archive(packed, folder, filter="data")
             print(tables_of(Path(folder)), end="\n\n")
 
 

@@ -1,7 +1,7 @@
 import json
 import os
-import tarfile
 from pathlib import Path
+from shutil import unpack_archive
 from typing import NamedTuple
 
 import pytest
@@ -61,8 +61,7 @@ def cli(capsys):
 
 def unpack(name, tmp_path_factory):
     folder = tmp_path_factory.mktemp(name)
-    with tarfile.open(ROOT / "fixtures" / f"{name}.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+    unpack_archive(ROOT / "fixtures" / f"{name}.tar.xz", folder, filter="data")
     return folder
 
 

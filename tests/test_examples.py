@@ -7,9 +7,9 @@ import doctest
 import inspect
 import re
 import socket
-import tarfile
 from importlib import import_module
 from pathlib import Path
+from shutil import unpack_archive
 
 import matplotlib as mpl
 import nbformat
@@ -41,8 +41,7 @@ PAGES = [page for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")) if
 
 @pytest.fixture(autouse=True)
 def as_a_user(home, tmp_path, monkeypatch):
-    with tarfile.open(ROOT / "analyze" / "data" / "demo.tar.xz") as archive:
-        archive.extractall(home / ".claude", filter="data")
+    unpack_archive(ROOT / "analyze" / "data" / "demo.tar.xz", home / ".claude", filter="data")
     monkeypatch.chdir(tmp_path)
     mpl.use("agg")
     yield

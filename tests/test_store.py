@@ -6,8 +6,8 @@ import shutil
 import stat
 import subprocess
 import sys
-import tarfile
 import time
+from shutil import unpack_archive
 
 import pytest
 
@@ -99,8 +99,7 @@ def test_a_run_with_nothing_new_says_the_same(recordings, home, cli, command):
 
 def test_a_store_of_format_1_opens(store):
     """It holds one recording of each client, whose files are gone. It is never made again."""
-    with tarfile.open(ROOT / "fixtures/store-1.tar.xz") as archive:
-        archive.extractall(store, filter="data")
+    unpack_archive(ROOT / "fixtures/store-1.tar.xz", store, filter="data")
     totals = ctxsim.report(client="all").totals
     assert {name: totals[name] for name in STORED_TOTALS} == STORED_TOTALS
     assert ctxsim.replay(ttl="1h").recorded["compactions"] == 4

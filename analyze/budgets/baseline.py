@@ -8,10 +8,11 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from ctxsim.analyze.budgets.files import read_small_file
+from ctxsim.analyze.budgets.files import MAX_FILE_MB
 from ctxsim.analyze.budgets.limits import COST
 from ctxsim.analyze.budgets.measure import Measured
 from ctxsim.analyze.output.files import write
+from ctxsim.analyze.user_files import read_text
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.groups import group_sum, number_groups
 from ctxsim.simulate.models import canonical_id
@@ -64,7 +65,7 @@ def read_baseline(path: Path) -> Baseline:
     if not path.exists():
         raise InputError(f"There is no baseline at {path}. Write it with --update-baseline.")
     try:
-        baseline = msgspec.json.decode(read_small_file(path, "baseline"), type=Baseline)
+        baseline = msgspec.json.decode(_text(path), type=Baseline)
     except msgspec.DecodeError as error:
         raise InputError(f"{path}: not a baseline ({error}). Run --update-baseline.") from None
     if baseline.schema > SCHEMA:
@@ -73,11 +74,7 @@ def read_baseline(path: Path) -> Baseline:
 
 
 def write_baseline(path: Path, measured: Sequence[Measured], settings: Settings | None) -> None:
-    if (
-        path.exists()
-        and path.stat().st_size
-        and '"scopes"' not in read_small_file(path, "baseline")
-    ):
+    if path.exists() and path.stat().st_size and '"scopes"' not in _text(path):
         raise InputError(f"{path} is not a baseline, so it was left as it is. Choose another file.")
     scopes = {one.scope.key: _entry(one) for one in measured}
     document = {"schema": SCHEMA, "scopes": scopes, "settings": settings}
@@ -98,6 +95,10 @@ def growth_since(baseline: Baseline, measured: Measured) -> Growth | None:
     usage_usd = now.figures[COST] - baseline_usd - prices_usd
     is_rounding = abs(usage_usd) < 2 * 10**-DECIMALS * max(1, repriced_usd / (then_usd or 1))
     return Growth(baseline_usd, prices_usd, 0.0 if is_rounding else usage_usd)
+
+
+def _text(path: Path) -> str:
+    return read_text(path, "baseline", MAX_FILE_MB)
 
 
 def _entry(measured: Measured) -> Entry:

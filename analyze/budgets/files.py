@@ -11,10 +11,11 @@ from typing import Any
 
 from ctxsim.analyze.budgets.limits import LIMITS, SCOPE_KEYS, Budget, budget_from, names
 from ctxsim.analyze.presets import workload_file
+from ctxsim.analyze.user_files import read_text
 from ctxsim.simulate.errors import InputError, blamed_on, unknown_name
 
 OWN_FILE, SHARED_FILE = "ctxsim.toml", "pyproject.toml"
-MAX_FILE_BYTES = 2_000_000
+MAX_FILE_MB = 2
 INPUT_KEYS = ("paths", "settings", "agents", "prices", "baseline")
 SINGLE_KEYS = ("agents", "baseline")
 _BUDGET_KEYS = ("name", *SCOPE_KEYS, *LIMITS)
@@ -67,17 +68,6 @@ def read_budget_file(path: Path) -> BudgetFile:
     return BudgetFile(path.parent, tuple(budgets), inputs, tuple(mistakes))
 
 
-def read_small_file(path: Path, what: str) -> str:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path}: over {MAX_FILE_BYTES:,} bytes, too large for a {what}.")
-        return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: cannot read this {what}: {error.strerror}.") from None
-    except UnicodeError:
-        raise InputError(f"{path}: a {what} must be saved as UTF-8.") from None
-
-
 @dataclass(frozen=True)
 class _Place:
     """A table that starts at line `start`. tomllib keeps no line numbers."""
@@ -100,7 +90,7 @@ class _Place:
 
 
 def _parsed(path: Path) -> tuple[list[str], dict[str, Any]]:
-    text = read_small_file(path, "budget file")
+    text = read_text(path, "budget file", MAX_FILE_MB)
     try:
         return text.split("\n"), tomllib.loads(text)
     except (ValueError, RecursionError) as error:

@@ -14,7 +14,7 @@ from ctxsim.analyze.results.result import Result
 from ctxsim.analyze.study import Study
 from ctxsim.simulate.meter import CUT_SHORT
 from ctxsim.simulate.scenario import Scenario
-from ctxsim.simulate.totals import Totals, cost_range_usd, over_100k
+from ctxsim.simulate.totals import Totals, over_100k
 
 if TYPE_CHECKING:
     from ctxsim.analyze.plots.style import Plot
@@ -41,13 +41,6 @@ class Sweep(Result):
         self.points = list(points_of(axes, base))
         self.recorded = study.recorded.totals
         self.totals = study.totals([point.scenario for point in self.points])
-
-    @cached_property
-    def cost_ranges_usd(self) -> list[tuple[float, float]]:
-        """Per point, as `replay` gives it. This replays the grid twice more."""
-        scenarios = [point.scenario for point in self.points]
-        others = (self.study.totals(scenarios, level) for level in ("low", "high"))
-        return [cost_range_usd(*levels) for levels in zip(self.totals, *others, strict=True)]
 
     @cached_property
     def is_comparable(self) -> list[bool]:

@@ -1,12 +1,14 @@
-import tarfile
 from dataclasses import replace
-from importlib.resources import files
+from importlib.resources import as_file, files
+from shutil import unpack_archive
 from tempfile import TemporaryDirectory
 
 from ctxsim.analyze.dataset import Dataset
 from ctxsim.analyze.results.demo import Demo
 from ctxsim.analyze.study import Study
 from ctxsim.api.load import load
+
+_RECORDING = files("ctxsim.analyze") / "data" / "demo.tar.xz"
 
 
 def demo_trace() -> Dataset:
@@ -15,12 +17,8 @@ def demo_trace() -> Dataset:
     >>> ctxsim.demo_trace().conversations["agent_type"].to_list()
     ['main', 'doc-reader']
     """
-    with (
-        (files("ctxsim.analyze") / "data" / "demo.tar.xz").open("rb") as packed,
-        tarfile.open(fileobj=packed) as archive,
-        TemporaryDirectory() as folder,
-    ):
-        archive.extractall(folder, filter="data")
+    with as_file(_RECORDING) as packed, TemporaryDirectory() as folder:
+        unpack_archive(packed, folder, filter="data")
         return replace(load(folder), paths=())
 
 
