@@ -67,7 +67,7 @@ class Costs(Table):
 
 def rate_cards(requests: Requests, clients: Labels, book: PriceBook, on: date | None) -> RateCards:
     """Each request's rates on the day `on`, or else on its own UTC day; the latest if undated."""
-    change_days = np.array(sorted({card.first_day for card in book.cards}))
+    change_days = np.array(sorted({0, *(card.first_day for card in book.cards)}))
     period = np.searchsorted(change_days, _days(requests, on), side="right") - 1
     flags = (requests.is_fast, requests.is_us_only, requests.is_batch)
     examples, kind = _distinct(requests.model.codes, clients.codes, period, *flags)
@@ -82,7 +82,7 @@ def rate_cards(requests: Requests, clients: Labels, book: PriceBook, on: date | 
     thresholds = [
         card.long.above_prompt_tokens if card and card.long else NO_TIER for card in cards
     ]
-    search_fees = np.array([card.web_search_usd if card else 0.0 for card in cards])
+    search_fees = np.array([card.web_search_usd if card else 0 for card in cards], np.float64)
     each = RateCards(
         usd_per_token=np.array(rates).reshape(-1, len(TOKEN_COLUMNS)).T.copy() / 1e6,
         column=2 * kind,

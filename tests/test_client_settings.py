@@ -7,10 +7,11 @@ import pytest
 
 from ctxsim.analyze.price_files import load_prices
 from ctxsim.analyze.settings_files import discover
-from ctxsim.simulate.claude.config import ClientConfig
-from ctxsim.simulate.claude.resolve import in_force
+from ctxsim.simulate.claude.config import ClientConfig, SettingsFile
+from ctxsim.simulate.claude.resolve import in_force, is_extended, models_in_use
 from ctxsim.simulate.claude.trigger import reserve_tokens, window_in_force
 from ctxsim.simulate.errors import InputError
+from ctxsim.simulate.models import Model
 from ctxsim.simulate.sizes import parse_tokens, parse_window
 from ctxsim.simulate.trace import MAIN
 
@@ -160,6 +161,15 @@ WINDOWS = {
     "telemetry 0 is on": case(400_000, 367_000, env={QUIET: 0}),
     "tracking 0 is off": case(1_000_000, 967_000, env={"DO_NOT_TRACK": 0}),
     "known context stays": case(1_000_000, 967_000, env={"CLAUDE_CODE_MAX_CONTEXT_TOKENS": 128000}),
+    "known context moves with compaction off": case(
+        128_000, None, env={"CLAUDE_CODE_MAX_CONTEXT_TOKENS": 128000, "DISABLE_COMPACT": 1}
+    ),
+    "a file's 0 hides the shell's 1": case(
+        1_000_000, 967_000, env={NO_1M: 1}, user={"env": {NO_1M: "0"}}
+    ),
+    "per-model table without a window": case(
+        300_000, 267_000, user={KEY: 300000, "modelSettings": {SONNET: {"effort": "low"}}}
+    ),
     "unknown, unenforced": case(
         1_000_000, None, "gateway", env={"CLAUDE_CODE_DISABLE_UNKNOWN_MODEL_WINDOW_ENFORCEMENT": 1}
     ),
@@ -199,6 +209,9 @@ TTLS = {  # minutes: main turn, main's summary call, Haiku 5.5 subagent
     "all 1h": ({"env": {ALL_1H: 1}}, (60, 60, 60)),
     "variables win": ({"env": {MAIN_TTL: "5m", SUB_TTL: "5m"}, "user": BOTH_1H}, (5, 5, 5)),
     "forced": ({"env": {MAIN_TTL: "1h", SUB_TTL: "1h", FORCE_5M: 1}}, (5, 5, 5)),
+    "spaces in a file's variable": ({"user": {"env": {MAIN_TTL: " 1h "}}}, (60, 5, 5)),
+    "5m on credits": ({"billing": "credits", "agent": AGENT_5M, "env": {ALL_1H: 1}}, (60, 60, 5)),
+    "experimental is no table": ({"agent": "experimental: 1h"}, (5, 5, 5)),
     "capital H": ({"user": {"promptCacheTtl": "1H"}}, (5, 5, 5)),
     "no cache": ({"env": {"DISABLE_PROMPT_CACHING": 1}}, (0, 0, 0)),
     "pinned alias": (
@@ -233,7 +246,7 @@ def test_a_choice_names_the_winner_and_the_losers(home):
     ]
 
 
-SUB_MODEL = "CLAUDE_CODE_SUBAGENT_MODEL"
+SUB_MODEL, HAIKU_PIN = "CLAUDE_CODE_SUBAGENT_MODEL", "ANTHROPIC_DEFAULT_HAIKU_MODEL"
 
 
 @pytest.mark.parametrize(
@@ -246,7 +259,11 @@ SUB_MODEL = "CLAUDE_CODE_SUBAGENT_MODEL"
         ("model: haiku", {SUB_MODEL: "opus", f"{SUB_MODEL}_FORCE": 1}, "opus"),
         ("model: haiku", {f"{SUB_MODEL}_FORCE": 1}, SONNET),
         ("model: sonnet", {}, SONNET),  # the parent's own, not the newer one that the alias names
-        ("model: haiku", {"ANTHROPIC_DEFAULT_HAIKU_MODEL": OLD_HAIKU}, OLD_HAIKU),
+        ("model: Sonnet", {}, SONNET),
+        ("model: haiku", {HAIKU_PIN: OLD_HAIKU}, OLD_HAIKU),
+        ("model: haiku", {HAIKU_PIN: ""}, "haiku"),
+        ("model: haiku[1M]", {HAIKU_PIN: OLD_HAIKU}, f"{OLD_HAIKU}[1m]"),
+        ("model: haiku[1m]", {HAIKU_PIN: f"{OLD_HAIKU}[1m]"}, f"{OLD_HAIKU}[1m]"),
     ],
 )
 def test_subagent_model(home, frontmatter, env, expected):
@@ -256,6 +273,41 @@ def test_subagent_model(home, frontmatter, env, expected):
 def test_the_model_variable_beats_the_setting(home):
     model = configure(home, env={"ANTHROPIC_MODEL": "opus[1m]"}, user={"model": HAIKU}).model(MAIN)
     assert (model.value, model.beaten[0].value) == ("opus[1m]", HAIKU)
+
+
+def test_transcripts_give_the_models_that_the_settings_leave_open(home):
+    seen = dict.fromkeys(("unknown", "reader", "d", "c", "b", "a"), OLD_HAIKU) | {MAIN: SONNET}
+    assert list(models_in_use(configure(home, agent=""), seen).items()) == [
+        (MAIN, SONNET),
+        ("reader", SONNET),
+        *((name, OLD_HAIKU) for name in "abcd"),
+    ]
+
+
+def test_an_agent_named_main_does_not_govern_the_main_conversation(home):
+    write(home / ".claude/agents/main.md", agent_text(f"{KEY}: 100000\nmodel: haiku", MAIN))
+    config = configure(home)
+    assert config.agent_window(MAIN) is None
+    assert models_in_use(config, {}) == {MAIN: "default"}
+
+
+def test_the_long_context_suffix_takes_either_case():
+    assert [is_extended(name) for name in ("opus[1m]", "opus[1M]", "opus")] == [True, True, False]
+
+
+def test_what_is_in_force_says_where_its_ttl_was_set():
+    config = ClientConfig(files=(SettingsFile("inline", {"promptCacheTtl": "1h"}),))
+    assert in_force(config, BOOK.model(SONNET)).choices["ttl_seconds"].source == "inline"
+
+
+def test_of_two_switches_the_wider_one_is_named():
+    config = ClientConfig(env={"DISABLE_AUTO_COMPACT": "1", "DISABLE_COMPACT": "1"})
+    assert config.auto_compact().source == "DISABLE_COMPACT"
+
+
+def test_with_caching_off_no_agent_waits_for_a_prefix():
+    env = {"CLAUDE_CODE_WORKFLOW_PREFIX_STAGGER_MS": "9000", "DISABLE_PROMPT_CACHING": "1"}
+    assert ClientConfig(env=env).stagger_ms().value == 0
 
 
 IDLE = "CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS"
@@ -279,7 +331,7 @@ def test_idle_compaction(home, user, env, expected):
 
 def test_limits():
     model = BOOK.model("claude-sonnet-4-6")
-    assert window_in_force(model).limit_tokens == 200_001
+    assert in_force(ClientConfig(), model).window.limit_tokens == 200_001
     assert window_in_force(model, auto_compact=False).limit_tokens == 177_000
 
 
@@ -290,6 +342,19 @@ def test_older_clients():
     assert window_in_force(opus, version="2.1.25").trigger_tokens == 167_000
     assert window_in_force(opus, version="2.1.358").trigger_tokens is None
     assert window_in_force(unknown, version="2.1.322").trigger_tokens == 167_000
+    assert window_in_force(unknown, version="2.1.322", extended=True).trigger_tokens == 967_000
+    assert window_in_force(BOOK.model(SONNET), version="2.1.322").trigger_tokens == 967_000
+    assert reserve_tokens(BOOK.model("claude-opus-4-6"), "2.1.20") == 32_000 + 13_000
+
+
+def test_turning_1m_off_does_not_enlarge_a_small_context():
+    small = Model("small", context_tokens=64_000)
+    assert window_in_force(small, long_context=False).context_tokens == 64_000
+
+
+def test_a_model_whose_suffix_adds_nothing_keeps_its_trigger():
+    model = Model("both", context_tokens=1_000_000, extended_context_tokens=1_000_000)
+    assert window_in_force(model, extended=True).trigger_tokens == 967_000
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,15 @@
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from datetime import UTC, date, datetime
 
+import numpy as np
 import pytest
 
 from ctxsim.analyze.price_files import BUILT_IN, load_prices
 from ctxsim.simulate.columns import Labels
 from ctxsim.simulate.models import Model, canonical_id
+from ctxsim.simulate.price_book import Card, Rates, Tier, day_of
 from ctxsim.simulate.prices import NO_TIER, price, rate_cards
-from ctxsim.simulate.trace import TOKEN_COLUMNS, Requests
+from ctxsim.simulate.trace import TOKEN_COLUMNS, Kind, Requests
 
 BOOK = load_prices()
 
@@ -293,6 +295,114 @@ def test_the_table_has_a_sourced_row_for_each_tier():
         (100_000, 2.5),
     ]
     assert all(row["source"] for row in rows)
+
+
+# $1 a token, or $2 for input and $3 for output above 10 tokens. A search is $100.
+FLAT, DEAR = Rates(*[1e6] * 5), Rates(2e6, 2e6, 2e6, 2e6, 3e6)
+TOY = Card("toy", "maker", FLAT, "made up", long=Tier(10, DEAR), web_search_usd=100)
+
+
+def book_with(*cards):
+    return replace(BOOK, cards=cards)
+
+
+@pytest.mark.parametrize(
+    ("card", "tokens", "searches", "dollars"),
+    [
+        (TOY, (1, 2, 3, 4, 5), 0, 10 + 5),
+        (TOY, (1, 2, 3, 5, 5), 2, 11 * 2 + 5 * 3 + 200),
+        (replace(TOY, long=None), (1, 2, 3, 5, 5), 0, 11 + 5),
+    ],
+)
+def test_one_request_costs_the_same_alone_and_in_a_table(card, tokens, searches, dollars):
+    assert card.usd(tokens, searches) == dollars
+    assert usd("toy", tokens, book=book_with(card), web_searches=searches) == dollars
+
+
+def test_rows_that_sum_small_requests_pay_by_the_prompt_that_is_given():
+    rows = Requests.build(2, model="toy", input_tokens=30)
+    cards = rate_cards(rows, Labels.repeat("claude", 2), book_with(TOY), None)
+    assert price(rows, cards, np.array([10, 11])).total_usd.tolist() == [30, 60]
+
+
+class TestSums:
+    """Usage that a log gives for several requests at once."""
+
+    BOOK = book_with(TOY, replace(TOY, model="free", rates=FLAT.times(0)))
+
+    @pytest.mark.parametrize(
+        ("model", "tokens", "logged", "dollars"),
+        [
+            ("toy", (1, 2, 3, 4, 50), {}, 60),
+            ("toy", (1, 2, 3, 4, 50), {"charged_usd": 99}, 60),
+            ("toy", (1, 2, 3, 5, 50), {}, None),
+            ("toy", (1, 2, 3, 5, 50), {"charged_usd": 99}, 99),
+            ("toy", (11, 0, 0, 0, 0), {"charged_usd": 122, "web_searches": 1}, 122),
+            ("toy", (11, 0, 0, 0, 0), {"charged_usd": 60, "web_searches": 1}, 100),
+            ("free", (11, 0, 0, 0, 0), {"charged_usd": 5}, 0),
+            ("nobody-knows", (0, 0, 0, 0, 0), {}, 0),
+        ],
+    )
+    def test_one_that_could_hold_a_long_prompt_costs_what_was_charged(
+        self, model, tokens, logged, dollars
+    ):
+        assert usd(model, tokens, book=self.BOOK, kind=Kind.TOTAL, **logged) == dollars
+
+    def test_an_unpriced_one_pays_for_no_search(self):
+        result = costs("toy", (11, 0, 0, 0, 0), book=self.BOOK, kind=Kind.TOTAL, web_searches=1)
+        assert result.total_usd[0] == 0
+
+    def test_output_whose_prompts_are_counted_elsewhere_costs_what_was_charged(self):
+        assert usd("toy", (0, 0, 0, 0, 1), book=self.BOOK, charged_usd=0.5) == 0.5
+
+    def test_each_splits_its_own_charge_as_the_base_rates_would(self):
+        rows = Requests.build(
+            4,
+            model="toy",
+            kind=[Kind.TOTAL, Kind.TURN, Kind.TOTAL, Kind.TOTAL],
+            input_tokens=15,
+            output_tokens=5,
+            charged_usd=[40, 0, 80, 120],
+        )
+        cards = rate_cards(rows, Labels.repeat("claude", 4), self.BOOK, None)
+        result = price(rows, cards)
+        assert result.input_usd.tolist() == [30, 30, 60, 90]
+        assert result.output_usd.tolist() == [10, 15, 20, 30]
+        assert result.long_context_premium_usd.tolist() == [0, 45 - 20, 0, 0]
+        assert cards.long_context_above_tokens.tolist() == [NO_TIER, 10, NO_TIER, NO_TIER]
+
+
+class TestHistory:
+    MARCH = replace(TOY, starts_on=date(2026, 3, 1), fast_multiplier=6, fast_is_flat=True)
+    JUNE = replace(TOY, starts_on=date(2026, 6, 1), fast_multiplier=2, rates=FLAT.times(4))
+    BOOK = book_with(JUNE, MARCH)
+
+    @pytest.mark.parametrize(
+        ("when", "dollars"), [("2026-02-28", 1), ("2026-05-31", 1), ("2026-06-01", 4), (None, 4)]
+    )
+    def test_cards_apply_by_date_in_whatever_order_they_are_listed(self, when, dollars):
+        assert usd("toy", (1, 0, 0, 0, 0), when, book=self.BOOK) == dollars
+
+    def test_the_table_shows_no_fast_price_for_a_tier_that_fast_requests_never_pay(self):
+        assert [(row["starts_on"], row["fast_multiplier"]) for row in self.BOOK.table()] == [
+            ("2026-03-01", 6),
+            ("2026-03-01", None),
+            ("2026-06-01", 2),
+            ("2026-06-01", 2),
+        ]
+
+    def test_whether_writes_cost_extra_goes_by_the_latest_card(self):
+        dear = replace(TOY, rates=replace(FLAT, cache_write_5m=1.25e6))
+        assert not book_with(dear, self.JUNE).charges_for_writes("toy")
+        assert book_with(dear).charges_for_writes("toy")
+
+
+def test_an_undated_request_is_priced_on_the_last_day():
+    assert date.fromordinal(day_of(0)) == date.max
+
+
+def test_model_ids_are_sorted():
+    assert BOOK.model_ids() == sorted(BOOK.model_ids())
 
 
 def test_the_committed_table_is_what_the_script_gives():

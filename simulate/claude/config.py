@@ -264,8 +264,6 @@ class ClientConfig:
         return [table[name] for table in tables if name in table]
 
     def _pinned(self, spelling: str) -> str:
-        if spelling.lower() == INHERIT:
-            return INHERIT
         pin = controls.ALIAS_PINS.get(canonical_id(spelling))
         pinned = _first(self._variable(pin)) if pin else None
         if not (pinned and pinned.value):

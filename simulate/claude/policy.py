@@ -94,7 +94,7 @@ class _Overlay:
         config, given = self.scenario.config, most_specific(self.scenario.models, agent_type)
         if not given and (agent_type in config.agents or config.model(agent_type)):
             given = config.subagent_model(agent_type, parent_model)
-        return None if given == INHERIT else given
+        return given
 
     def _main_model(self) -> str | None:
         chosen = self.scenario.config.model(MAIN)
@@ -113,7 +113,7 @@ class _Overlay:
         return {
             "version": subject.version,
             "session_window": subject.session_window or None,
-            "agent_window": subject.own_window or None,
+            "agent_window": subject.own_window,
             "default_window": None if subject.ran_past_rollout else default_window,
             "extended": was_extended,
             "auto_compact": was_extended or has_window or not subject.ran_past_default,
