@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from ctxsim.analyze.output import words
+from ctxsim.analyze.paths import home_of
 from ctxsim.analyze.scenarios import client_config
 from ctxsim.analyze.settings_files import discover, managed_dir
 from ctxsim.analyze.study import Study
@@ -67,7 +68,7 @@ def _config(
     option(options, "autocompact", parse_window)
     given = client_config(options, book)
     found = discover(
-        Path.home(),
+        home_of(environ),
         project_dir,
         {**environ, **given.env},
         managed_dir(environ),

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
-from pathlib import Path
 from typing import Any
 
 from ctxsim.analyze.options import SettingOptions, as_list
 from ctxsim.analyze.output.words import flag_name
+from ctxsim.analyze.paths import as_path
 from ctxsim.analyze.user_files import read_document
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.policy import Client, Control
@@ -66,7 +66,7 @@ def expected(control: Control) -> str:
 
 
 def read_settings(file: Any) -> dict[str, Any]:
-    document = read_document(Path(file).expanduser(), "settings file")
+    document = read_document(as_path(file), "settings file")
     return document if isinstance(document, dict) else {}
 
 

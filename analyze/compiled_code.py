@@ -31,4 +31,5 @@ def _places(name: str) -> Iterator[Path]:
     yield Path(__file__).parent / "__pycache__" / f"{name}.o"
     from platformdirs import user_cache_path
 
-    yield user_cache_path("ctxsim", appauthor=False) / f"{name}.o"
+    with suppress(RuntimeError):  # there is no home folder
+        yield user_cache_path("ctxsim", appauthor=False) / f"{name}.o"

@@ -11,6 +11,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from ctxsim.analyze.paths import as_path
 from ctxsim.analyze.user_files import letters, read_document, with_known_keys
 from ctxsim.simulate.errors import InputError, blamed_on
 from ctxsim.simulate.models import canonical_id, plain_id
@@ -77,7 +78,7 @@ class _ModelPricing(Struct):
 def load_prices(extra: Sequence[str | PathLike[str]] = ()) -> PriceBook:
     """The built-in table, with each of the user's files laid over it in turn."""
     book = msgspec.json.decode(BUILT_IN.read_bytes(), type=PriceBook)
-    for path in map(Path, extra):
+    for path in map(as_path, extra):
         document = read_document(path, "price file")
         with blamed_on(path):
             book = _with_document(book, document, path.name)

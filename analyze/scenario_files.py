@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, get_type_hints
 
 from ctxsim.analyze.options import FilePath, SettingOptions, as_list, checked
+from ctxsim.analyze.paths import as_path
 from ctxsim.analyze.user_files import letters, read_document
 from ctxsim.simulate.errors import InputError, blamed_on
 
@@ -19,7 +20,7 @@ def named_settings(given: Mapping[str, Any] | FilePath) -> dict[str, dict[str, A
     """Each scenario's options, checked by name."""
     if not isinstance(given, str | PathLike):
         return _checked(given)
-    path = Path(given).expanduser()
+    path = as_path(given)
     document = read_document(path, "scenarios file")
     with blamed_on(path):
         return {name: _beside(path, options) for name, options in _checked(document).items()}
@@ -62,7 +63,7 @@ def _beside(file: Path, options: dict[str, Any]) -> dict[str, Any]:
     """A relative path counts from the scenarios file. JSON given in place of one stays."""
 
     def found(text: str) -> str | Path:
-        return text if text.lstrip().startswith("{") else file.parent / Path(text).expanduser()
+        return text if text.lstrip().startswith("{") else file.parent / as_path(text)
 
     if "settings" in options:
         options["settings"] = list(map(found, as_list(options["settings"])))

@@ -1,6 +1,7 @@
 """Claude Code's settings files and agent definitions, read as the client reads them."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,6 +10,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ctxsim.analyze.paths import as_path, content_of
 from ctxsim.simulate.claude import controls
 from ctxsim.simulate.claude.config import AgentDefinition, ClientConfig, SettingsFile
 from ctxsim.simulate.errors import InputError
@@ -44,7 +46,7 @@ def read_settings(path_or_inline_json: str | Path) -> SettingsFile:
 def read_agents(path: str | Path) -> dict[str, AgentDefinition]:
     """One agent's Markdown file, a folder of them, or the JSON of the client's `--agents`."""
     if not _is_inline(path):
-        path = Path(path).expanduser()
+        path = as_path(path)
         if path.is_dir():
             return _by_type(a for file in _agent_files(path) if (a := _agent(file, str(file))))
         if path.suffix.lower() != ".json":
@@ -60,7 +62,7 @@ def parse_env(assignments: Iterable[str]) -> dict[str, str]:
     """`NAME=VALUE` texts. The last value of a name wins."""
     env = {}
     for number, assignment in enumerate(assignments, 1):
-        name, equals, value = assignment.partition("=")
+        name, equals, value = str(assignment).partition("=")
         if not (equals and name.strip().isidentifier()):
             # Not quoted, because it may be a secret.
             raise InputError(f"Variable {number} of --env is not of the form NAME=VALUE.")
@@ -130,6 +132,8 @@ class _Search:
 
     def _each(self, paths: Iterable[Path], read: Callable[[Path, str], T]) -> Iterator[T]:
         for path in paths:
+            if os.path.exists(path) and path.is_fifo():  # noqa: PTH110
+                continue  # nobody would write to it
             try:
                 yield read(path, self._name_of(path))
             except UnreadableFile as error:
@@ -180,18 +184,14 @@ def _agent_files(folder: Path) -> list[Path]:
 def _dated(document: D, source: str | Path) -> D:
     if _is_inline(source):
         return document
-    return replace(document, modified_ms=Path(source).expanduser().stat().st_mtime_ns // 10**6)
+    return replace(document, modified_ms=as_path(source).stat().st_mtime_ns // 10**6)
 
 
 def _read(path: Path, name: str, max_bytes: int) -> bytes:
     try:
-        with path.open("rb") as file:
-            data = file.read(max_bytes + 1)
+        return content_of(path, max_bytes)
     except OSError as error:
         raise UnreadableFile(name, f"{error.strerror}.") from None
-    if len(data) > max_bytes:
-        raise UnreadableFile(name, f"over {max_bytes:,} bytes, too large to be settings.")
-    return data
 
 
 def _is_inline(source: str | Path) -> bool:
@@ -202,7 +202,7 @@ def _json_source(source: str | Path, flag: str) -> tuple[str, str]:
     """The name and the text of a file, or of JSON given in its place."""
     if _is_inline(source):
         return flag, str(source)
-    return str(source), _json_text(Path(source).expanduser(), str(source))
+    return str(source), _json_text(as_path(source), str(source))
 
 
 def _json_text(path: Path, name: str) -> str:

@@ -7,28 +7,28 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from ctxsim.analyze.paths import content_of
 from ctxsim.simulate.errors import InputError, unknown_name
 
-MAX_DOCUMENT_MB = 1
+MAX_FILE_BYTES = 2_000_000
 
 
-def read_text(path: Path, what: str, most_mb: int) -> str:
+def read_small_file(path: Path, what: str) -> str:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(most_mb * 10**6 + 1)
+        return re.sub("\r\n?", "\n", content_of(path, MAX_FILE_BYTES).decode("utf-8-sig"))
     except OSError as error:
         raise InputError(f"{path}: cannot read this {what}: {error.strerror}.") from None
     except UnicodeError:
         raise InputError(f"{path}: a {what} must be saved as UTF-8.") from None
-    if len(text) > most_mb * 10**6:
-        raise InputError(f"{path}: over {most_mb} MB, too large for a {what}.")
-    return text
 
 
 def read_document(path: Path, what: str) -> Any:
-    text = read_text(path, what, MAX_DOCUMENT_MB)
+    text = read_small_file(path, what)
     try:
-        return json.loads(text) if text.lstrip().startswith("{") else tomllib.loads(text)
+        if not text.lstrip().startswith("{"):
+            return tomllib.loads(text)
+        # JSON can spell half an emoji, which no output could hold.
+        return json.loads(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not a TOML or JSON {what}: {error}.") from None
 

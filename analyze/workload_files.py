@@ -1,5 +1,6 @@
 """Workloads as files (docs/workloads.md)."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import msgspec
 from msgspec import inspect
 
 from ctxsim.analyze.options import EstimateOptions, SettingOptions
+from ctxsim.analyze.output.files import write
 from ctxsim.analyze.user_files import read_document, with_known_keys
 from ctxsim.simulate.clients import CLIENTS
 from ctxsim.simulate.errors import InputError, blamed_on, unknown_name
@@ -112,8 +114,6 @@ def to_toml(workload: Workload) -> str:
 
 def write_workload(workload: Workload, file: Path) -> None:
     """Never over another file, which may have been edited by hand."""
-    try:
-        with file.open("x", encoding="utf-8") as new:
-            new.write(to_toml(workload))
-    except OSError as error:
-        raise InputError(f"--out: cannot write {file}: {error.strerror}.") from None
+    if os.path.lexists(file):
+        raise InputError(f"--out: {file} exists, and was left as it is.")
+    write(file, to_toml(workload).encode())

@@ -96,3 +96,13 @@ def public_logs():
     if not folder.is_dir():
         pytest.skip("the public logs are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def small_samples(tmp_path_factory):
+    """Each kind of file that is read: <kind>/<sample>/."""
+    from tests.fuzzing.samples import write_samples
+
+    folder = tmp_path_factory.mktemp("samples")
+    write_samples(folder)
+    return folder

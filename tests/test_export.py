@@ -97,7 +97,7 @@ def test_a_newer_format_is_refused(cli, tmp_path):
         (lambda table: table.drop("output_tokens"), "it has no column output_tokens"),
         (lambda table: table.with_columns(conversation=7), "names a conversation that is missing"),
         (lambda table: table.with_columns(key=pl.lit("1.2E+18")), "key"),
-        (lambda table: table.with_columns(input_tokens=-1), "input_tokens is empty or negative"),
+        (lambda table: table.with_columns(input_tokens=-1), "input_tokens is negative"),
     ],
 )
 def test_a_damaged_export_is_named(cli, tmp_path, damage, cause):

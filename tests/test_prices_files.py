@@ -113,7 +113,7 @@ def test_the_clients_multiplier_scales_all_that_it_reports_and_nothing_else(book
         ({"env": {}}, "found no prices"),
         ("multiplier = ", "not a TOML or JSON price file: Invalid value"),
         ('{"multiplier": 1,}', "line 1 column"),
-        pytest.param("#" * 1_000_001, "over 1 MB", id="large"),
+        pytest.param("#" * 2_000_001, "over 2 MB", id="large"),
         ("multiplier = 85", "<= 10.0 - at `multiplier`"),
         ("multiplier = nan", "at `multiplier`"),
         ("multiplier = 1\nMultiplier = 2", "`multiplier` is given twice"),

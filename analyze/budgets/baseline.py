@@ -8,11 +8,10 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from ctxsim.analyze.budgets.files import MAX_FILE_MB
 from ctxsim.analyze.budgets.limits import COST
 from ctxsim.analyze.budgets.measure import Measured
 from ctxsim.analyze.output.files import write
-from ctxsim.analyze.user_files import read_text
+from ctxsim.analyze.user_files import read_small_file
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.groups import group_sum, number_groups
 from ctxsim.simulate.models import canonical_id
@@ -98,7 +97,7 @@ def growth_since(baseline: Baseline, measured: Measured) -> Growth | None:
 
 
 def _text(path: Path) -> str:
-    return read_text(path, "baseline", MAX_FILE_MB)
+    return read_small_file(path, "baseline")
 
 
 def _entry(measured: Measured) -> Entry:

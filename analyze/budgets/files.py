@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from ctxsim.analyze.budgets.limits import LIMITS, SCOPE_KEYS, Budget, budget_from, names
+from ctxsim.analyze.paths import as_path
 from ctxsim.analyze.presets import workload_file
-from ctxsim.analyze.user_files import read_text
+from ctxsim.analyze.user_files import read_small_file
 from ctxsim.simulate.errors import InputError, blamed_on, unknown_name
 
 OWN_FILE, SHARED_FILE = "ctxsim.toml", "pyproject.toml"
-MAX_FILE_MB = 2
 INPUT_KEYS = ("paths", "settings", "agents", "prices", "baseline")
 SINGLE_KEYS = ("agents", "baseline")
 _BUDGET_KEYS = ("name", *SCOPE_KEYS, *LIMITS)
@@ -38,9 +38,9 @@ def find_budget_file(start: Path) -> Path | None:
     root = next((n for n, folder in enumerate(upward) if (folder / ".git").exists()), 0)
     for folder in upward[: root + 1]:
         own, shared = (Path(os.path.relpath(folder / name)) for name in (OWN_FILE, SHARED_FILE))
-        if own.exists():
+        if own.is_file():
             return own
-        if shared.exists() and _own_table(shared, _parsed(shared)[1]):
+        if shared.is_file() and _own_table(shared, _parsed(shared)[1]):
             return shared
     return None
 
@@ -90,7 +90,7 @@ class _Place:
 
 
 def _parsed(path: Path) -> tuple[list[str], dict[str, Any]]:
-    text = read_text(path, "budget file", MAX_FILE_MB)
+    text = read_small_file(path, "budget file")
     try:
         return text.split("\n"), tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -137,6 +137,6 @@ def _inputs(table: Mapping[str, Any], place: _Place) -> dict[str, Any]:
 
 def _beside(file: Path, name: str, key: str) -> Path:
     """A preset's name is no path."""
-    path = Path(os.path.normpath(file.parent / name))
+    path = Path(os.path.normpath(file.parent / as_path(name)))
     is_preset = key == "paths" and not (path.exists() or path.suffix) and workload_file(Path(name))
     return Path(name) if is_preset else path

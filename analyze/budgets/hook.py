@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from ctxsim.analyze.paths import as_path
 from ctxsim.simulate.errors import InputError
 
 
@@ -15,7 +16,7 @@ class HookInput(msgspec.Struct):
     @property
     def transcript(self) -> Path:
         """After a subagent, `transcript_path` is its parent's."""
-        return Path(self.agent_transcript_path or self.transcript_path).expanduser()
+        return as_path(self.agent_transcript_path or self.transcript_path)
 
 
 def parse_hook_input(data: bytes) -> HookInput:

@@ -11,6 +11,7 @@ from ctxsim.analyze.budgets.limits import Budget, budget_from
 from ctxsim.analyze.budgets.options import LimitOptions
 from ctxsim.analyze.options import ReplayOptions, only
 from ctxsim.analyze.output.words import flag_name
+from ctxsim.analyze.paths import as_path
 from ctxsim.simulate.errors import InputError
 
 _OWN_FILTERS = ("agent_type", "project")
@@ -50,13 +51,13 @@ class Plan:
             remarks,
             inputs.get("paths", ()),
             steady({key: value for key, value in shared.items() if key not in moved}),
-            Path(merged.get("baseline", file.folder / baseline.DEFAULT_FILE)),
+            as_path(merged.get("baseline", file.folder / baseline.DEFAULT_FILE)),
             "baseline" in merged or any(budget.needs_baseline for budget in budgets),
         )
 
     def baseline(self) -> "tuple[baseline.Baseline | None, list[str]]":
         """With the reason why it is missing, if it is needed."""
-        if not (self.needs_baseline or self.baseline_file.exists()):
+        if not (self.needs_baseline or self.baseline_file.is_file()):
             return None, []
         try:
             return baseline.read_baseline(self.baseline_file), []
@@ -97,7 +98,7 @@ def _budget_file(given: Mapping[str, Any], has_one_off: bool, folder: Path) -> B
     """One-off limits stand alone, unless a file is named too."""
     path = given.get("budget") or (None if has_one_off else find_budget_file(folder))
     if path:
-        return read_budget_file(Path(path).expanduser())
+        return read_budget_file(as_path(path))
     if has_one_off or given.get("update_baseline"):
         return BudgetFile()
     raise InputError(

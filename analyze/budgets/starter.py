@@ -14,6 +14,7 @@ from ctxsim.analyze.budgets.limits import LIMITS, Scope
 from ctxsim.analyze.budgets.measure import Measured
 from ctxsim.analyze.options import as_list
 from ctxsim.analyze.output.words import printable
+from ctxsim.analyze.paths import as_path
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.trace import MAIN
 
@@ -44,7 +45,7 @@ def starter_text(evidence: Evidence, folder: Path) -> str:
 
 def _input_lines(inputs: Mapping[str, Any], folder: Path) -> Iterator[str]:
     for key in INPUT_KEYS:
-        if paths := [_quoted(_from(folder, Path(file))) for file in as_list(inputs.get(key))]:
+        if paths := [_quoted(_from(folder, as_path(file))) for file in as_list(inputs.get(key))]:
             yield f"{key} = {paths[0] if key in SINGLE_KEYS else '[' + ', '.join(paths) + ']'}\n"
 
 

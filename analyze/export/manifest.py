@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from ctxsim.analyze.paths import content_of
 from ctxsim.analyze.readers.files import why_unread
 from ctxsim.simulate.errors import InputError
 
@@ -35,12 +36,12 @@ class Manifest(_Versioned):
 def read_manifest(folder: Path) -> Manifest:
     file = folder / MANIFEST
     try:
-        text = file.read_text("utf-8-sig")
+        text = content_of(file).decode("utf-8-sig")
         version = msgspec.json.decode(text, type=_Versioned).version
         manifest = msgspec.json.decode(text, type=Manifest) if version <= VERSION else None
     except OSError as error:
         raise InputError(f"{file} {why_unread(error)}.") from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{file} is damaged: {error}. {EXPORT_AGAIN}") from None
     if manifest is None:
         raise InputError(

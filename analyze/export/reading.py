@@ -15,7 +15,10 @@ from ctxsim.simulate.columns import Ints
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.trace import (
     TOKEN_COLUMNS,
+    Cause,
     Conversations,
+    Ending,
+    Kind,
     Requests,
     ToolResults,
     Trace,
@@ -34,6 +37,8 @@ ALWAYS_WRITTEN = {
         "label",
     ),
 }
+_LARGEST_SUM, _LATEST_MS = 10**13, 10**15
+_LARGEST = {"kind": max(Kind), "cause": max(Cause), "ending": max(Ending), "prefix_share": 1}
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,6 @@ class Export:
             frames["problems"] = frames["problems"].clear()
         with self.blamed("requests"):
             conversation = _rows_in(conversations, requests, "conversation")
-            _check_counts(requests)
         with self.blamed("tool_results"):
             request = _rows_in(requests, results, "request")
         return Trace(
@@ -78,9 +82,9 @@ class Export:
         with self.blamed(name):
             data = self.scan(name)
             if name not in ROW_NUMBERS:
-                return data.collect()
+                return _checked(data.collect(), name)
             found = (data if chosen is None else data.filter(_is_among(chosen))).collect()
-            order = ROW_NUMBERS[name][0]
+            found, order = _checked(found, name), ROW_NUMBERS[name][0]
             return found if found[order].is_sorted() else found.sort(order, maintain_order=True)
 
     def scan(self, name: str) -> pl.LazyFrame:
@@ -138,7 +142,14 @@ def _rows_in(target: pl.DataFrame, data: pl.DataFrame, column: str) -> Ints:
     return np.asarray(rows)
 
 
-def _check_counts(requests: pl.DataFrame) -> None:
-    for name in TOKEN_COLUMNS:
-        if requests[name].has_nulls() or (requests[name] < 0).any():
-            raise ValueError(f"{name} is empty or negative in a row")
+def _checked(data: pl.DataFrame, table: str) -> pl.DataFrame:
+    """Replay trusts its numbers, as indexes too."""
+    for column in data:
+        name = column.name
+        if column.has_nulls() and name in (*ROW_NUMBERS.get(table, ()), *TOKEN_COLUMNS):
+            raise ValueError(f"{name} is empty in a row")
+        if column.dtype.is_numeric() and not name.endswith("key"):
+            most = _LARGEST.get(name, _LATEST_MS if name.endswith("_ms") else _LARGEST_SUM)
+            if not column.is_between(0, most).all():
+                raise ValueError(f"{name} is negative or above {most:,} in a row")
+    return data

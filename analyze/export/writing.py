@@ -40,8 +40,9 @@ def write_export(
             Path(name, MANIFEST).replace(folder / MANIFEST)
         for file in earlier - _files(manifest, folder):
             file.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"--out: cannot write to {folder}: {error.strerror or error}.") from None
+    except (OSError, pl.exceptions.ComputeError) as error:  # how Parquet's writer meets a full disk
+        cause = getattr(error, "strerror", None) or f"the disk may be full ({error})"
+        raise InputError(f"--out: cannot write to {folder}: {cause}.") from None
     return manifest
 
 

@@ -1,20 +1,31 @@
 """Reads JSON lines a batch at a time, which suits the processor's caches."""
 
+import errno
+import io
 from collections.abc import Callable, Iterator
 from typing import Protocol, TypeVar
 
 R = TypeVar("R")
 
 BATCH_BYTES = 1 << 18
+MAX_LINE_BYTES = 250_000_000
 
 
 class LineSource(Protocol):
-    def readlines(self, hint: int, /) -> list[bytes]: ...
+    def read(self, size: int, /) -> bytes: ...
+    def readline(self, size: int, /) -> bytes: ...
     def tell(self) -> int: ...
 
 
 def batches_of(lines: LineSource) -> Iterator[list[bytes]]:
-    return iter(lambda: lines.readlines(BATCH_BYTES), [])
+    while batch := io.BytesIO(lines.read(BATCH_BYTES)).readlines():
+        if not batch[-1].endswith(b"\n"):
+            rest = lines.readline(MAX_LINE_BYTES + 1 - len(batch[-1]))
+            if len(batch[-1]) + len(rest) > MAX_LINE_BYTES:
+                yield from filter(None, [batch[:-1]])
+                raise OSError(errno.EFBIG, f"it has a line of over {MAX_LINE_BYTES // 10**6} MB")
+            batch[-1] += rest
+        yield batch
 
 
 def decoded(lines: list[bytes], decode: Callable[[bytes], R]) -> list[R | bytes]:

@@ -4,11 +4,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from ctxsim.analyze.paths import home_of
+
 _HEAD_BYTES = 1 << 16
-
-
-def home_of(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("HOME") or environ.get("USERPROFILE") or Path.home())
 
 
 def client_folder(environ: Mapping[str, str], variable: str, usual: str) -> Path:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from ctxsim.analyze.output import words
+from ctxsim.analyze.paths import as_path, home_of
 from ctxsim.analyze.price_files import load_prices
 from ctxsim.analyze.settings_files import discover_settings
 from ctxsim.analyze.status.memory import tally_of
@@ -96,7 +96,7 @@ class _Payload:
     def __init__(self, given: str | bytes | Mapping[str, Any]) -> None:
         try:
             self.values = given if isinstance(given, Mapping) else json.loads(given)
-        except ValueError:
+        except (ValueError, RecursionError):
             raise InputError("expected Claude Code's status-line JSON on stdin.") from None
 
     def get(self, kind: type[T], *path: str) -> T | None:
@@ -109,7 +109,7 @@ class _Payload:
 
 
 def _tally(payload: _Payload, book: PriceBook, environ: Mapping[str, str]) -> Tally:
-    transcript = Path(payload.get(str, "transcript_path") or "").expanduser()
+    transcript = as_path(payload.get(str, "transcript_path") or "")
     return tally_of(transcript, book, environ) if transcript.is_file() else Tally(0)
 
 
@@ -129,7 +129,7 @@ def _window(
     environ: Mapping[str, str],
 ) -> Window:
     folder = payload.get(str, "workspace", "project_dir") or payload.get(str, "cwd") or "."
-    config = discover_settings(Path.home(), Path(folder), environ, book.resolve_alias)
+    config = discover_settings(home_of(environ), as_path(folder), environ, book.resolve_alias)
     model = book.model(config.model_id(spelling))
     holds = payload.get(int, "context_window", "context_window_size") or model.context_tokens
     rules = partial(

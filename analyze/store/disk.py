@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from xxhash import xxh3_64_digest
 
+from ctxsim.analyze.paths import as_path
 from ctxsim.simulate.errors import InputError
 
 T = TypeVar("T")
@@ -19,6 +20,10 @@ T = TypeVar("T")
 FORMAT = 1
 _CHECKSUM_BYTES = 8
 _ABANDONED_AFTER_S = 3_600
+
+
+class NoHome(InputError):
+    pass
 
 
 class Trouble(NamedTuple):
@@ -30,10 +35,13 @@ class Trouble(NamedTuple):
 
 def location(environ: Mapping[str, str]) -> Path:
     if moved := environ.get("CTXSIM_HOME"):
-        return Path(moved).expanduser().absolute()
+        return as_path(moved).absolute()
     from platformdirs import user_data_path
 
-    return user_data_path("ctxsim", appauthor=False)
+    try:
+        return user_data_path("ctxsim", appauthor=False)
+    except RuntimeError:
+        raise NoHome("With no home folder, there is no history store. Set CTXSIM_HOME.") from None
 
 
 class Disk:

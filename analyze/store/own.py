@@ -10,7 +10,7 @@ from ctxsim.analyze.readers import Reader, joined, nothing_in, readers
 from ctxsim.analyze.readers.files import Unread
 from ctxsim.analyze.readers.scanning import Scanner
 from ctxsim.analyze.readers.splice import spliced
-from ctxsim.analyze.store.disk import Disk, location
+from ctxsim.analyze.store.disk import Disk, NoHome, location
 from ctxsim.analyze.store.history import History, find_logs
 from ctxsim.simulate.clients import ALL, CLIENTS
 from ctxsim.simulate.trace import Trace
@@ -18,7 +18,11 @@ from ctxsim.simulate.trace import Trace
 
 def read_own(environ: Mapping[str, str], *, with_store: bool, client: str | None = None) -> Trace:
     """`client` may be `ALL`. With none, the first client that has made a request is read."""
-    disk = open_store(environ) if with_store else None
+    try:
+        disk = open_store(environ) if with_store else None
+    except NoHome as error:
+        print(f"ctxsim: {error}", file=sys.stderr)
+        disk = None
     traces: list[Trace | None] = []
     unread: list[Unread] = []
     places: list[Path] = []

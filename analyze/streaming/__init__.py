@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ctxsim.analyze.export.manifest import MANIFEST
 from ctxsim.analyze.options import as_list
+from ctxsim.analyze.paths import as_path
 from ctxsim.analyze.readers import exports, files_by_reader
 from ctxsim.simulate.errors import InputError
 
@@ -23,7 +24,7 @@ def stream_of(
 ) -> "Stream | None":
     """If `source` is nothing but exports, and they are large or there is an executor for them."""
     given = as_list(source)
-    paths = [Path(path).expanduser() for path in given if isinstance(path, str | os.PathLike)]
+    paths = [as_path(path) for path in given if isinstance(path, str | os.PathLike)]
     folders = _only_exports(paths) if paths and len(paths) == len(given) else []
     if executor and not folders:
         raise InputError("An executor works on exports. Give their paths, and nothing else.")

@@ -16,6 +16,7 @@ from ctxsim.analyze.dataset import Dataset
 from ctxsim.analyze.options import SettingOptions, as_list, checked, without
 from ctxsim.analyze.output.files import write
 from ctxsim.analyze.output.words import flag_name
+from ctxsim.analyze.paths import as_path
 from ctxsim.analyze.results.check import Check
 from ctxsim.api.load import Source, loaded
 from ctxsim.simulate.errors import InputError
@@ -51,7 +52,7 @@ def check(trace: Source = None, **options: Unpack[CheckOptions]) -> Check:
 def check_hook(hook_json: bytes, **options: Unpack[CheckOptions]) -> Check:
     """The session or subagent that just stopped, as it ran, against the budgets that cover it."""
     hook = parse_hook_input(hook_json)
-    plan = Plan.of(checked(options, CheckOptions), [hook.transcript], Path(hook.cwd))
+    plan = Plan.of(checked(options, CheckOptions), [hook.transcript], as_path(hook.cwd))
     as_run = without(plan.options, SettingOptions)
     evidence = Evidence(_read(hook.transcript, as_run), as_run)
     budgets = [
@@ -77,7 +78,7 @@ def _read(source: Source, given: Mapping[str, Any]) -> Dataset:
 
 
 def _write_budget_file(dataset: Dataset, given: Mapping[str, Any]) -> str:
-    path = Path(given.get("budget", OWN_FILE))
+    path = as_path(given.get("budget", OWN_FILE))
     taken = path if "budget" in given else find_budget_file(Path())
     if taken and taken.exists():
         raise InputError(f"{taken} exists, and was left as it is. Name another with --budget FILE.")

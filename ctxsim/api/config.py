@@ -7,6 +7,7 @@ from ctxsim.analyze.client_audit import ClientAudit, is_configured
 from ctxsim.analyze.client_settings import variables
 from ctxsim.analyze.dataset import Dataset
 from ctxsim.analyze.options import ConfigOptions, FilterOptions, as_list, checked, without
+from ctxsim.analyze.paths import as_path
 from ctxsim.analyze.readers import NoTranscripts, claude
 from ctxsim.analyze.results.config import Configuration
 from ctxsim.analyze.study import Study
@@ -27,7 +28,7 @@ def config(trace: Source = None, **options: Unpack[ConfigOptions]) -> Configurat
     True
     """
     given = checked(options, ConfigOptions)
-    project_dir = Path(given.get("project_dir", ".")).expanduser().resolve()
+    project_dir = as_path(given.get("project_dir", ".")).resolve()
     if not project_dir.is_dir():
         raise InputError(f"--project-dir: {project_dir} is not a folder.")
     dataset = _loaded_or_empty(trace, given).filtered(given)

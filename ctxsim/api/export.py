@@ -1,7 +1,6 @@
 import os
 import secrets
 from dataclasses import replace as changed
-from pathlib import Path
 from typing import Unpack
 
 import numpy as np
@@ -14,6 +13,7 @@ from ctxsim.analyze.export.manifest import FORMATS
 from ctxsim.analyze.export.writing import write_export
 from ctxsim.analyze.options import ExportOptions, FilePath, checked
 from ctxsim.analyze.output.words import printable
+from ctxsim.analyze.paths import as_path
 from ctxsim.analyze.results.export import Exported
 from ctxsim.analyze.study import Study
 from ctxsim.api.load import Source, loaded
@@ -50,7 +50,7 @@ def export(
         key = os.fsencode(os.environ.get(KEY_VARIABLE, "")) or secrets.token_bytes()
         chosen = anonymized(chosen, key)
     chosen = _for_elsewhere(chosen, label)
-    run, folder = Study(Dataset.of(chosen), {}).recorded, Path(out).expanduser()
+    run, folder = Study(Dataset.of(chosen), {}).recorded, as_path(out)
     manifest = write_export(run, folder, file_format, is_anonymized=anonymize, replaces=replace)
     return Exported(run, folder, manifest)
 

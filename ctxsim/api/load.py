@@ -1,11 +1,11 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ctxsim.analyze.dataset import Dataset
 from ctxsim.analyze.options import FilePath, as_list
+from ctxsim.analyze.paths import as_path
 from ctxsim.analyze.presets import workload_file
 from ctxsim.analyze.readers import read_transcripts
 from ctxsim.analyze.values import chosen_client
@@ -43,7 +43,7 @@ def _own(client: str | None, no_store: bool) -> Dataset:
 
 
 def _given(paths: Sequence["FilePath | Frame"]) -> Dataset:
-    given = tuple(Path(p).expanduser() for p in paths if isinstance(p, str | os.PathLike))
+    given = tuple(as_path(p) for p in paths if isinstance(p, str | os.PathLike))
     if len(given) < len(paths):
         from ctxsim.analyze.readers.tables.plain import read_frames
 

@@ -12,6 +12,7 @@ from ctxsim.analyze.options import (
     checked,
     only,
 )
+from ctxsim.analyze.paths import as_path
 from ctxsim.analyze.presets import preset_file, presets, workload_file
 from ctxsim.analyze.price_files import load_prices
 from ctxsim.analyze.results.synth import Synth
@@ -61,7 +62,7 @@ def synth(
     _require_few_enough(synthesis, count)
     seeds = range(synthesis.workload.seed + 1, synthesis.workload.seed + count)
     more = list(synthesis.totals_of(seeds))
-    target = None if out is None else Path(out).expanduser()
+    target = None if out is None else as_path(out)
     result = Synth(synthesis, by, parts, more, real_totals, target)
     if target:
         _write(synthesis, target)
@@ -90,7 +91,7 @@ def _read(workload: Any) -> tuple[Workload, object]:
     if not isinstance(workload, str | PathLike):
         with blamed_on("Workload"):
             return workload_from(workload), "Workload"
-    path = Path(workload).expanduser()
+    path = as_path(workload)
     # Here a folder of a preset's name, such as an earlier --out, cannot be what is meant.
     file = path if path.is_file() else workload_file(path) or preset_file(str(workload))
     if file is None:

@@ -12,7 +12,7 @@ import ctxsim
 from ctxsim.analyze.budgets.options import CheckOptions
 from ctxsim.analyze.output import files
 from ctxsim.analyze.output.words import printable
-from ctxsim.cli.command import gate_command
+from ctxsim.cli.command import gate_command, printing
 from ctxsim.simulate.errors import InputError
 
 Paths = Annotated[
@@ -61,8 +61,8 @@ def check(
     if format == "table" and _is_on_github():
         # A name that wraps to the start of a line must not be run as a workflow command.
         token = os.urandom(16).hex()
-        typer.echo(f"::stop-commands::{token}")
-        context.call_on_close(partial(typer.echo, f"::{token}::"))
+        _echo(f"::stop-commands::{token}\n")
+        context.call_on_close(partial(_echo, f"::{token}::\n"))
     return result
 
 
@@ -76,7 +76,12 @@ def _publish(result: "ctxsim.Check", junit: Path | None, format: str) -> None:
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         files.write(Path(summary), f"\n{result.to_markdown()}".encode(), "ab")
     if _is_on_github() and format != "github":
-        typer.echo(result.to_github(), nl=False, err=format != "table")
+        _echo(result.to_github(), err=format != "table")
+
+
+def _echo(text: str, *, err: bool = False) -> None:
+    with printing():
+        typer.echo(text, nl=False, err=err)
 
 
 def _warn(options: Mapping[str, Any]) -> NoReturn:

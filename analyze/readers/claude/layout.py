@@ -10,6 +10,8 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ctxsim.analyze.paths import home_of
+from ctxsim.analyze.readers.batches import MAX_LINE_BYTES
 from ctxsim.analyze.readers.claude.records import salvage
 
 CALL_LOG = "calls.jsonl.record"
@@ -21,7 +23,7 @@ _is_file, _is_folder = os.path.isfile, os.path.isdir
 
 def default_folders(environ: Mapping[str, str]) -> list[Path]:
     """CLAUDE_CONFIG_DIR replaces the usual places, as it does for the client."""
-    home = Path(environ.get("HOME") or environ.get("USERPROFILE") or Path.home())
+    home = home_of(environ)
     setting = environ.get("CLAUDE_CONFIG_DIR", "")
     names = [setting] if _is_folder(setting) else [name.strip() for name in setting.split(",")]
     folders = [home / name[2:] if name[:2] == "~/" else Path(name) for name in names if name]
@@ -100,7 +102,7 @@ def _session_of(file: Path) -> str:
         return ""
     try:
         with file.open("rb") as lines:
-            records, _ = salvage(lines.readline())
+            records, _ = salvage(lines.readline(MAX_LINE_BYTES))
     except OSError:
         return ""
     return next((record.session_id or "" for record in records), "")

@@ -181,7 +181,7 @@ class _BadCountError(ValueError):
 def decode_or(raw: Raw, default: _T) -> _T:
     """A part of a line that is seldom needed, as the type of `default` if it has that shape."""
     try:
-        return msgspec.json.decode(str(raw, errors="replace"), type=type(default))
+        return msgspec.json.decode(str(raw, errors="replace"), type=type(default), strict=False)
     except DECODE_ERRORS:
         return default
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from ctxsim.analyze.paths import content_of
 from ctxsim.analyze.readers.batches import BATCH_BYTES, batches_of, decoded
 from ctxsim.analyze.readers.claude import compactions, layout, turns
 from ctxsim.analyze.readers.claude.reading import Reading
@@ -51,7 +52,9 @@ def _read_meta(file: Path, scan: Scan) -> bool:
     scan.meta, scan.meta_spawn_id = None, ""
     if meta := layout.meta_file(file):
         try:
-            facts = msgspec.json.decode(meta.read_text("utf-8-sig", "replace"), type=AgentFacts)
+            facts = msgspec.json.decode(
+                content_of(meta).decode("utf-8-sig", "replace"), type=AgentFacts
+            )
         except (OSError, *DECODE_ERRORS):
             return False
         scan.meta = Spawn(parent=facts.parent_agent_id or "", agent_type=facts.agent_type or "")

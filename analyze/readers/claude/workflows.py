@@ -7,6 +7,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from ctxsim.analyze.paths import content_of
 from ctxsim.analyze.readers.claude.records import DECODE_ERRORS
 from ctxsim.simulate.trace import Trace
 
@@ -38,7 +39,7 @@ def with_queue_times(trace: Trace) -> Trace:
 def _queued_ms(file: Path) -> dict[str | None, int]:
     """It is written when the run ends. Without it, no agent is known to have queued."""
     try:
-        run = msgspec.json.decode(file.read_bytes() if file.is_file() else b"{}", type=_Run)
+        run = msgspec.json.decode(content_of(file) if file.is_file() else b"{}", type=_Run)
     except (OSError, *DECODE_ERRORS):
         return {}
     queued_ms, last_ms = {}, 0

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ctxsim.analyze.paths import content_of
 from ctxsim.analyze.readers.claude.records import AgentCall, Block, Message, Usage, decode_or
 from ctxsim.analyze.readers.claude.turns import result_size
 from ctxsim.analyze.readers.claude.usage import Tokens, tokens_of
@@ -84,7 +85,7 @@ def read_sessions(files: Sequence[Path]) -> tuple[list[Session], list[Problem]]:
     for file in sorted(files):
         source = source_name(file)
         try:
-            problems += _take_file(sessions, file.read_bytes(), source)
+            problems += _take_file(sessions, content_of(file), source)
         except OSError as error:
             problems.append((source, 0, why_unread(error)))
     return list(sessions.values()), problems

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,8 @@ import msgspec
 import polars as pl
 from charset_normalizer import from_bytes
 
+from ctxsim.analyze.paths import rest_of
+from ctxsim.analyze.readers.batches import batches_of
 from ctxsim.analyze.readers.files import source_name
 from ctxsim.analyze.readers.tables import UNREADABLE, bare, opened, shape_of
 from ctxsim.analyze.readers.tables.names import column_named
@@ -27,8 +29,8 @@ def read_file(file: Path) -> Trace:
     try:
         with opened(file) as stream:
             if shape == "tracelab":
-                return read_tracelab(stream, source)
-            content = stream.read()
+                return read_tracelab(chain.from_iterable(batches_of(stream)), source)
+            content = rest_of(stream)
         if shape == "parquet":
             return read_frame(pl.read_parquet(content), source)
         if shape == "jsonl":
@@ -40,7 +42,9 @@ def read_file(file: Path) -> Trace:
 
 
 def _read_csv(content: bytes, source: str) -> Trace:
-    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    # What is valid UTF-8 is UTF-8, however likely another reading of a rare name looks.
+    decoded = next((r for r in readings if r.encoding == "utf_8"), readings.best())
     if decoded is None:
         raise InputError(f"{source} is not text in a known encoding. Save it as CSV UTF-8.")
     lines = io.StringIO(str(decoded), newline=None)

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ctxsim.analyze.paths import home_of
 from ctxsim.analyze.readers import places
 from ctxsim.analyze.readers.files import source_name
 from ctxsim.analyze.readers.scanning import Scanned, scan_all
@@ -40,7 +41,7 @@ def scan_type() -> type:
 
 
 def default_folders(environ: Mapping[str, str]) -> list[Path]:
-    home = places.home_of(environ)
+    home = home_of(environ)
     settings = {
         "win32": environ.get("APPDATA") or home / "AppData" / "Roaming",
         "darwin": home / "Library" / "Application Support",
