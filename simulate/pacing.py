@@ -74,6 +74,13 @@ class WorkflowRun:
         is_same = np.array_equal(start_ms, self._starts_ms(*self.recorded, 0))
         return (start_ms - self.start_ms) * (not is_same)
 
+    def queued_later_ms(self, start_shift_ms: Ints, end_shift_ms: Ints) -> Ints:
+        """How much later each agent is asked for, if the agents start and end this much later."""
+        by_end = np.argsort(self.end_ms, kind="stable")
+        had_ended = np.searchsorted(self.end_ms[by_end], self.queued_ms, "right")
+        all_ended_ms = np.maximum.accumulate((self.end_ms + end_shift_ms)[by_end])
+        return at(all_ended_ms - self.end_ms[by_end], had_ended - 1, int(start_shift_ms[0]))
+
     @cached_property
     def _causes(self) -> tuple[dict[int, list[tuple[int, int]]], list[list[tuple[int, int]]]]:
         """What the script waited for before it asked for each agent, and how long after that.
@@ -162,6 +169,16 @@ class Workflows:
                 change_ms = end_ms.max() - run.end_ms.max()
                 gap_change_ms[run.waiting_row] = max(change_ms, -work.gap_ms[run.waiting_row])
         return Schedule(later_ms, gap_change_ms, slack_ms)
+
+    def queued_ms(self, shift_ms: Ints) -> Ints:
+        """Per conversation: when its script would ask for it, were each row this much later."""
+        work = self.work
+        queued_ms = work.trace.conversations.queued_ms.copy()
+        for run in self.runs:
+            first, last = work.first_row[run.agents], work.stop_row[run.agents] - 1
+            later_ms = run.queued_later_ms(shift_ms[first], shift_ms[last])
+            queued_ms[run.agents] += later_ms * (queued_ms[run.agents] > 0)
+        return queued_ms
 
     def shift_ms(self, start_change_ms: Ints, gap_change_ms: Ints) -> Ints:
         """Per row: how much later it is sent. A subagent moves with the request that started it."""

@@ -17,7 +17,9 @@ from ctxsim.simulate.trace import Trace
 def retimed(replayed: Replayed) -> Trace:
     """Its trace, with the time that summary calls, queues and waits would add or save."""
     rows, row = replayed.trace.requests, replayed.source_row
-    shift_ms = _shift_ms(replayed)[row] * (rows.start_ms > 0)
+    workflows = Workflows(Prefixes(replayed.engine.work))
+    recorded_shift_ms = _shift_ms(replayed, workflows)
+    shift_ms = recorded_shift_ms[row] * (rows.start_ms > 0)
     start_ms, response_ms, end_ms = (
         time_ms + shift_ms for time_ms in (rows.start_ms, rows.response_ms, rows.end_ms)
     )
@@ -27,15 +29,15 @@ def retimed(replayed: Replayed) -> Trace:
     start_ms[new] -= before_turn_ms
     response_ms[new] = end_ms[new] = start_ms[new] + np.minimum(lasts_ms, before_turn_ms)
     rows = replace(rows, start_ms=start_ms, response_ms=response_ms, end_ms=end_ms)
-    return replace(replayed.trace, requests=rows)
+    table = replace(replayed.trace.conversations, queued_ms=workflows.queued_ms(recorded_shift_ms))
+    return replace(replayed.trace, requests=rows, conversations=table)
 
 
-def _shift_ms(replayed: Replayed) -> Ints:
+def _shift_ms(replayed: Replayed, workflows: Workflows) -> Ints:
     engine, calls = replayed.engine, replayed.calls
     work, count = engine.work, len(engine.work.rows)
     gap_ms = calls.gap_ms[:count] + at(calls.gap_ms, calls.summary_before)
     change_ms = gap_ms * calls.is_made[:count] - work.gap_ms
-    workflows = Workflows(Prefixes(work))
     if not workflows.runs:
         return workflows.shift_ms(np.zeros(work.count, np.int64), change_ms)
     # The loops take a workflow's wait from its slowest agent. In a queue, delays add up.

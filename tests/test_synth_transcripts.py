@@ -107,6 +107,12 @@ def test_compactions_can_be_undone_again(preset, window, tmp_path):
     assert measures(replayed) == pytest.approx(measures(expected), rel=0.001)
 
 
+@pytest.mark.parametrize("options", [{"stagger_ms": 0}, {"max_concurrent": 40}])
+def test_a_phase_behind_a_queue_still_waits_for_all_of_the_one_before(options):
+    replayed = ctxsim.replay("fan-out", **options).simulated
+    assert measures(replayed) == measures(ctxsim.synth("fan-out", **options).totals)
+
+
 def test_the_files_are_laid_out_and_split_as_the_clients_are(tmp_path):
     ctxsim.synth("doc-reader", agent_window="100k", out=tmp_path)
     (file,) = tmp_path.glob("projects/*/*/subagents/agent-*.jsonl")
