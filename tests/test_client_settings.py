@@ -8,10 +8,10 @@ import pytest
 from ctxsim.analyze.price_files import load_prices
 from ctxsim.analyze.settings_files import discover
 from ctxsim.simulate.claude.config import ClientConfig, SettingsFile
-from ctxsim.simulate.claude.resolve import in_force, is_extended, models_in_use
+from ctxsim.simulate.claude.resolve import in_force, models_in_use
 from ctxsim.simulate.claude.trigger import reserve_tokens, window_in_force
 from ctxsim.simulate.errors import InputError
-from ctxsim.simulate.models import Model
+from ctxsim.simulate.models import Model, is_extended
 from ctxsim.simulate.sizes import parse_tokens, parse_window
 from ctxsim.simulate.trace import MAIN
 
