@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ctxsim
+from ctxsim.analyze.options import GROUPINGS
 from ctxsim.simulate.trace import TOKEN_COLUMNS, Cause
-from tests.traces import HAIKU, SONNET, compaction, conversation, loaded, subagent, turn
+from tests.traces import HAIKU, SONNET, compaction, conversation, loaded, splits, subagent, turn
 
 GAPS = st.sampled_from([0, 5, 60, 299, 300, 900, 3_300, 3_600, 9_000])
 
@@ -100,6 +101,18 @@ def test_a_longer_ttl_never_reads_less(trace):
 
 @settings(max_examples=60)
 @given(traces(), SETTINGS)
-def test_with_caching_off_nothing_is_read_or_written(trace, options):
-    calls = ctxsim.replay(trace, no_cache=True, **options).requests
-    assert calls["input_tokens"].equals(calls["prompt_tokens"], check_names=False)
+def test_with_caching_off_all_that_was_read_or_written_is_uncached(trace, options):
+    options |= {"idle_compact": "off"}  # it needs a cache
+    cached, plain = (
+        ctxsim.replay(trace, no_cache=off, **options).requests for off in (False, True)
+    )
+    assert plain["input_tokens"].to_list() == [sum(split) for split in splits(cached)]
+    assert all(read == written == 0 for _, read, written in splits(plain))
+
+
+@settings(max_examples=30)
+@given(traces(), st.sampled_from(GROUPINGS))
+def test_a_report_s_rows_add_up_to_its_totals(trace, by):
+    report = ctxsim.report(trace, by=by)
+    for name in ("requests", "compactions", "total_cost_usd", *TOKEN_COLUMNS):
+        assert report.rows[name].sum() == pytest.approx(report.totals[name])
