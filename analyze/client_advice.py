@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from ctxsim.analyze import client_settings
-from ctxsim.analyze.grids import FIELDS
+from ctxsim.analyze.scenarios import FIELDS
 from ctxsim.analyze.study import Study
-from ctxsim.simulate.claude.advice import Paste
-from ctxsim.simulate.knobs import Choices, Knob, applied
+from ctxsim.simulate.knobs import Choices, Knob, Paste, applied
 from ctxsim.simulate.scenario import EVERY, Scenario
 from ctxsim.simulate.sizes import AUTO
 
@@ -24,7 +23,7 @@ class ClientAdviser:
     def __init__(self, study: Study, base: Scenario) -> None:
         self.client, self.base = study.replayer.client, base
         self.control = self.client.controls[0]
-        policies, subject = study.replayer.policies(base), study.replayer.recorded.subjects[0]
+        policies, subject = study.replayer.policies(base), study.replayer.recorded.subjects.of_row
         self.policies = [policies[index] for index in np.unique(subject[study.is_shown])]
 
     def knobs(self, min_window: int | None = None) -> list[Knob]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from ctxsim.analyze.options import SettingOptions, as_list
+from ctxsim.analyze.options import FilePath, SettingOptions, as_list
 from ctxsim.analyze.output.words import flag_name
 from ctxsim.analyze.paths import as_path
 from ctxsim.analyze.user_files import read_document
@@ -52,7 +52,7 @@ def with_controls(client: Client, options: Mapping[str, Any], has_main: bool) ->
     return found | own
 
 
-def _checked(control: Control, value: Any, source: str) -> Any:
+def _checked(control: Control, value: object, source: str) -> Any:
     option = as_option(control, value)
     if option is None:
         raise InputError(f"{source}: {control.key} must be {expected(control)}.")
@@ -65,7 +65,7 @@ def expected(control: Control) -> str:
     return _EXPECTED[control.unit]
 
 
-def read_settings(file: Any) -> dict[str, Any]:
+def read_settings(file: FilePath) -> dict[str, Any]:
     document = read_document(as_path(file), "settings file")
     return document if isinstance(document, dict) else {}
 
@@ -79,7 +79,7 @@ def variables(options: Mapping[str, Any]) -> dict[str, str]:
     return parse_env(as_list(given))
 
 
-def as_option(control: Control, value: Any) -> Any:
+def as_option(control: Control, value: object) -> Any:
     """The client's value as our option takes it, or None if the client would not take it."""
     if control.unit == "model":
         return value if isinstance(value, str) and value else None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ctxsim.analyze.client_advice import ClientAdviser
-from ctxsim.analyze.grids import FIELDS, spelled
+from ctxsim.analyze.scenarios import FIELDS, spelled
 from ctxsim.analyze.study import Study
 from ctxsim.simulate.claude.advice import Adviser
 from ctxsim.simulate.claude.recorded import Recorded

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ctxsim.analyze.study import Run
-from ctxsim.simulate.columns import Ints, Labels
+from ctxsim.simulate.columns import Floats, Ints, Labels
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.trace import TOKEN_COLUMNS, Cause, Ending, Kind
 
@@ -76,7 +76,7 @@ class Frames:
             n: getattr(table, n)[conversation] for n in _WHO
         }
 
-    def _usd(self, usd: Any) -> pl.Series:
+    def _usd(self, usd: Floats) -> pl.Series:
         return pl.Series(np.where(self.run.costs.is_priced, usd, np.nan), nan_to_null=True)
 
 

@@ -9,28 +9,14 @@ from math import prod
 from typing import Any
 
 from ctxsim.analyze import values
-from ctxsim.analyze.output import words
+from ctxsim.analyze.scenarios import FIELDS, spelled
 from ctxsim.analyze.study import RECORDED, Study
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.scenario import EVERY, Scenario
-from ctxsim.simulate.sizes import AUTO, read_size
-from ctxsim.simulate.work import CLIENT_BYTES_PER_TOKEN
+from ctxsim.simulate.sizes import read_size
 
 MOST_POINTS = 20_000
 
-FIELDS = {
-    "model": "models",
-    "window": "windows",
-    "agent_window": "agent_windows",
-    "percent": "percent",
-    "compact_limit": "compact_limit",
-    "max_tool_output": "max_tool_bytes",
-    "ttl": "ttl_s",
-    "subagent_ttl": "subagent_ttls_s",
-    "idle_compact": "idle_tokens",
-    "compact_at": "manual_row",
-}
-"""The options that can vary, and the field of `Scenario` that each sets."""
 
 _KEYED = ("model", "window", "agent_window", "subagent_ttl")
 _WINDOWS = ("window", "agent_window", "compact_limit")
@@ -107,21 +93,13 @@ def _axis(study: Study, option: str, key: str, members: Sequence[str]) -> Axis:
     return Axis(option, key, choices)
 
 
-def spelled(option: str, parsed: Any) -> Any:
-    """What a `Scenario` holds, as the option takes it."""
-    if option == "max_tool_output":
-        return f"{parsed}B" if parsed % CLIENT_BYTES_PER_TOKEN else parsed // CLIENT_BYTES_PER_TOKEN
-    unset = AUTO if option == "compact_limit" else "off"
-    return words.ttl(parsed) if option.endswith("ttl") else parsed or unset
-
-
 @dataclass(frozen=True)
 class _Lists:
     """Splits what was given for one option into single values, still as text."""
 
     option: str
 
-    def by_key(self, given: Any) -> dict[str, list[str]]:
+    def by_key(self, given: object) -> dict[str, list[str]]:
         if isinstance(given, Mapping):
             pairs = [(str(key), item) for key, items in given.items() for item in _items(items)]
         else:

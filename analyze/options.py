@@ -188,7 +188,7 @@ def without(options: Mapping[str, Any], group: type) -> dict[str, Any]:
     return {k: v for k, v in options.items() if k not in group.__annotations__}
 
 
-def as_list(value: Any) -> list[Any]:
+def as_list(value: object) -> list[Any]:
     if value is None:
         return []
     return list(value) if isinstance(value, list | tuple | set | range) else [value]

@@ -99,7 +99,7 @@ def _with_document(book: PriceBook, document: dict[str, Any], source: str) -> Pr
 
 
 def _convert(
-    table: Any, shape: type[_Shape], place: str, spell: Callable[[str], str] = str
+    table: object, shape: type[_Shape], place: str, spell: Callable[[str], str] = str
 ) -> _Shape:
     if not isinstance(table, dict):
         raise InputError(f"{place}: expected a table of keys and values.")
@@ -175,7 +175,7 @@ def _default_card(book: PriceBook) -> Card:
     return book.history(book.aliases["default"])[-1]
 
 
-def _with_model_pricing(book: PriceBook, setting: Any, source: str) -> PriceBook:
+def _with_model_pricing(book: PriceBook, setting: object, source: str) -> PriceBook:
     """Claude Code's setting, which says nothing of what other clients pay."""
     pricing = _convert(setting, _ModelPricing, "modelPricing")
     overrides: dict[str, Card] = {}
@@ -192,7 +192,7 @@ def _with_model_pricing(book: PriceBook, setting: Any, source: str) -> PriceBook
     return replace(book, cards=cards)
 
 
-def _override_card(book: PriceBook, name: str, table: Any, place: str, source: str) -> Card:
+def _override_card(book: PriceBook, name: str, table: object, place: str, source: str) -> Card:
     """Charged exactly as written: no surcharge, and no tier but its own."""
     if isinstance(table, dict) and "cacheWrite" in table:
         table = dict.fromkeys(("cacheWrite5m", "cacheWrite1h"), table["cacheWrite"]) | table

@@ -1,26 +1,26 @@
-"""Turn `SettingOptions` and `EstimateOptions` into the values that the simulation takes."""
+"""From `SettingOptions` and `EstimateOptions` to what the simulation takes, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ctxsim.analyze import values
 from ctxsim.analyze.client_settings import refuse_foreign, with_controls
-from ctxsim.analyze.options import as_list
+from ctxsim.analyze.names import Names
+from ctxsim.analyze.options import FilePath, Size, as_list
+from ctxsim.analyze.output import words
 from ctxsim.analyze.pseudonyms import as_in_trace
-from ctxsim.analyze.selection import known_name
 from ctxsim.analyze.values import keyed, option
 from ctxsim.simulate.claude import controls
 from ctxsim.simulate.claude.config import ClientConfig
 from ctxsim.simulate.claude.resolve import Billing
 from ctxsim.simulate.clients import client_of
 from ctxsim.simulate.columns import Flags
-from ctxsim.simulate.errors import InputError, unknown_name
-from ctxsim.simulate.models import canonical_id, is_extended, with_suffix
+from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.policy import Client
 from ctxsim.simulate.prices import PriceBook
 from ctxsim.simulate.scenario import Assumptions, Pace, Scenario
@@ -33,6 +33,23 @@ from ctxsim.simulate.sizes import (
     parse_window,
 )
 from ctxsim.simulate.trace import MAIN, Kind, Trace
+from ctxsim.simulate.work import CLIENT_BYTES_PER_TOKEN
+
+T = TypeVar("T")
+
+FIELDS = {
+    "model": "models",
+    "window": "windows",
+    "agent_window": "agent_windows",
+    "percent": "percent",
+    "compact_limit": "compact_limit",
+    "max_tool_output": "max_tool_bytes",
+    "ttl": "ttl_s",
+    "subagent_ttl": "subagent_ttls_s",
+    "idle_compact": "idle_tokens",
+    "compact_at": "manual_row",
+}
+"""The options that can vary, and the field of `Scenario` that each sets."""
 
 _BILLINGS: dict[str, Billing] = {"subscription": "subscription", "api": "api", "credits": "credits"}
 
@@ -55,45 +72,32 @@ def scenario_from(
     client: Client | None = None,
 ) -> Scenario:
     """Names are checked against `trace`; `--compact-at` counts within what is shown."""
-    agent_types, client = trace.conversations.agent_type.present(), client or client_of(trace)
+    names, client = Names(trace, book), client or client_of(trace)
     refuse_foreign(client, options)
     is_whole = "settings" in options
-    options = with_controls(client, options, MAIN in agent_types) if client.controls else options
+    if client.controls:
+        options = with_controls(client, options, MAIN in names.agent_types)
     window = partial(parse_window, least_tokens=client.least_window_tokens)
 
-    def any_type(name: str) -> str:
-        return known_name("agent type", name, agent_types)
-
-    def subagent_type(name: str) -> str:
-        return known_name("subagent type", name, [t for t in agent_types if t != MAIN])
-
-    def model_id(name: str) -> str:
-        known = {*book.model_ids(), *map(canonical_id, trace.requests.model.present())}
-        if book.resolve_alias(name) not in known:
-            raise unknown_name("model", name, known)
-        return book.resolve_alias(name)
-
-    def model(name: object) -> str:
-        text = str(name).strip().lower()
-        return with_suffix(model_id(text), is_extended(text))
-
-    def by_name(name: str, name_of: Any, parse: Any) -> dict[str, Any]:
+    def by_name(
+        name: str, name_of: Callable[[str], str], parse: Callable[[Any], T]
+    ) -> dict[str, T]:
         found = option(options, name, lambda given: keyed(given, name_of, parse))
-        return as_in_trace(found or {}, agent_types)
+        return as_in_trace(found or {}, names.agent_types)
 
     def off(name: str) -> bool | None:
         return False if options.get(name) else None
 
     config = client_config(options, book)
     return Scenario(
-        windows=by_name("window", model_id, window),
-        agent_windows=by_name("agent_window", subagent_type, parse_window),
+        windows=by_name("window", names.model_id, window),
+        agent_windows=by_name("agent_window", names.subagent_type, parse_window),
         percent=option(options, "percent", values.percent),
         compact_limit=option(options, "compact_limit", lambda given: _unless_auto(window(given))),
         max_tool_bytes=option(options, "max_tool_output", parse_tool_bytes),
         ttl_s=option(options, "ttl", values.ttl_seconds),
-        subagent_ttls_s=by_name("subagent_ttl", subagent_type, values.ttl_seconds),
-        models=by_name("model", any_type, model),
+        subagent_ttls_s=by_name("subagent_ttl", names.subagent_type, values.ttl_seconds),
+        models=by_name("model", names.agent_type, names.model),
         idle_tokens=option(options, "idle_compact", _idle_tokens),
         manual_row=option(options, "compact_at", lambda n: _row_of_request(n, trace, is_shown)),
         auto_compact=off("no_auto_compact"),
@@ -103,9 +107,17 @@ def scenario_from(
             option(options, "stagger_ms", partial(_as_variable, controls.STAGGER)),
             option(options, "max_concurrent", partial(_as_variable, controls.MAX_CONCURRENT)),
         ),
-        config=replace(config, agents=as_in_trace(config.agents, agent_types)),
+        config=replace(config, agents=as_in_trace(config.agents, names.agent_types)),
         is_whole=is_whole,
     )
+
+
+def spelled(option: str, parsed: Any) -> Any:
+    """What a `Scenario` holds, as the option takes it."""
+    if option == "max_tool_output":
+        return f"{parsed}B" if parsed % CLIENT_BYTES_PER_TOKEN else parsed // CLIENT_BYTES_PER_TOKEN
+    unset = AUTO if option == "compact_limit" else "off"
+    return words.ttl(parsed) if option.endswith("ttl") else parsed or unset
 
 
 def client_config(options: Mapping[str, Any], book: PriceBook) -> ClientConfig:
@@ -113,7 +125,7 @@ def client_config(options: Mapping[str, Any], book: PriceBook) -> ClientConfig:
         return ClientConfig(resolve_alias=book.resolve_alias)
     from ctxsim.analyze.settings_files import parse_env, read_agents, read_settings
 
-    def path(given: Any) -> str | Path:
+    def path(given: FilePath) -> str | Path:
         return given if isinstance(given, str) else Path(given)
 
     env = options.get("env")
@@ -127,7 +139,7 @@ def client_config(options: Mapping[str, Any], book: PriceBook) -> ClientConfig:
     )
 
 
-def _as_variable(control: controls.Control[int], given: Any) -> int:
+def _as_variable(control: controls.Control[int], given: object) -> int:
     value = control.form.read(str(given))
     if value is None:
         raise InputError(f"{given!r} is not {control.form.expected}.")
@@ -138,12 +150,12 @@ def _unless_auto(size: WindowSize) -> int:
     return size if isinstance(size, int) else 0
 
 
-def _default_window(given: Any) -> int | None:
+def _default_window(given: Size) -> int | None:
     window = parse_window(given)
     return None if window == AUTO else window
 
 
-def _idle_tokens(given: Any) -> int:
+def _idle_tokens(given: Size) -> int:
     if str(given).strip().lower() == "off":
         return 0
     tokens = parse_tokens(given)
@@ -154,7 +166,7 @@ def _idle_tokens(given: Any) -> int:
     return tokens
 
 
-def _row_of_request(given: Any, trace: Trace, is_shown: Flags) -> int:
+def _row_of_request(given: object, trace: Trace, is_shown: Flags) -> int:
     number, rows = values.count(given), trace.requests
     shown = np.unique(rows.conversation[is_shown])
     chosen = shown if len(shown) == 1 else shown[trace.conversations.is_main[shown]]

@@ -1,15 +1,16 @@
 """Which rows of a trace the filters show."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from datetime import tzinfo
 from typing import Any
 
 import numpy as np
 
 from ctxsim.analyze import values
+from ctxsim.analyze.names import known_name
 from ctxsim.analyze.options import as_list
-from ctxsim.analyze.pseudonyms import as_in_trace, hidden_as
+from ctxsim.analyze.pseudonyms import as_in_trace
 from ctxsim.analyze.values import option
 from ctxsim.simulate.columns import Flags, Ints, Labels
 from ctxsim.simulate.errors import InputError, unknown_name
@@ -46,23 +47,13 @@ def ended_ms(trace: Trace, is_shown: Flags) -> Ints:
     return group_max(rows.conversation[is_shown], rows.end_ms[is_shown], count, -1)
 
 
-def known_name(what: str, name: str, known: Sequence[str]) -> str:
-    """The name as the trace spells it. One that an anonymized export hides comes back as given."""
-    if hidden_as(name, known):
-        return name
-    matches = [k for k in known if k == name] or [k for k in known if k.lower() == name.lower()]
-    if not matches:
-        raise unknown_name(what, name, known)
-    return matches[0]
-
-
 def _any_of(
     options: Mapping[str, Any],
     name: str,
     table: Conversations,
     matches: Callable[[Conversations, str], Flags],
 ) -> Flags | bool:
-    def union(given: Any) -> Flags:
+    def union(given: object) -> Flags:
         return np.asarray(
             np.any([matches(table, str(text).strip()) for text in as_list(given)], axis=0)
         )

@@ -133,7 +133,7 @@ def with_workloads(recorded: Sequence[Trace], paths: Sequence[Path]) -> Dataset:
     return Dataset.of(Trace.concat([*recorded, *(run.trace for run in runs)]), tuple(paths))
 
 
-def _items(value: Any) -> list[str]:
+def _items(value: object) -> list[str]:
     if isinstance(value, Mapping):
         return [f"{name}={one}" for name, one in value.items()]
     return list(map(str, as_list(value)))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsInt
 from uuid import UUID
 
 import msgspec
@@ -259,7 +259,7 @@ class _Writer:
         return f"{prefix}_{int(self.rows.key[row]) % 2**64:016x}"
 
 
-def _line(kind: str, time_ms: Any, **fields: Any) -> Record:
+def _line(kind: str, time_ms: SupportsInt, **fields: Any) -> Record:
     moment = _EPOCH + timedelta(milliseconds=int(time_ms))
     stamp = moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
     return {"type": kind, "timestamp": stamp, **fields}
@@ -283,7 +283,7 @@ def _uuid(name: str) -> str:
     return str(UUID(bytes=xxh3_128_digest(name.encode()), version=4))
 
 
-def _filler(size_bytes: Any) -> str:
+def _filler(size_bytes: SupportsInt) -> str:
     size = max(int(size_bytes), 0)
     return (_FILLER * (size // len(_FILLER) + 1))[:size]
 

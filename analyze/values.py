@@ -27,7 +27,7 @@ def option(options: Mapping[str, Any], name: str, parse: Callable[[Any], T]) -> 
         return parse(options[name])
 
 
-def keyed(given: Any, name_of: Callable[[str], str], parse: Callable[[Any], T]) -> dict[str, T]:
+def keyed(given: object, name_of: Callable[[str], str], parse: Callable[[Any], T]) -> dict[str, T]:
     """`[NAME=]VALUE` items, or a mapping, by name. A value with no name is under `EVERY`."""
     if isinstance(given, Mapping):
         pairs = [(str(name), value) for name, value in given.items()]

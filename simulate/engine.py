@@ -46,7 +46,7 @@ class Engine:
     def __init__(self, work: Work, recorded: Recording, max_tool_bytes: int | None = None) -> None:
         self.work, self.recorded, self.max_tool_bytes = work, recorded, max_tool_bytes
         self.prefixes = Prefixes(work)
-        self.subject = recorded.subjects[0]
+        self.subject = recorded.subjects.of_row
         self._spares: list[Calls] = []
         self._cache_rules = lru_cache(_KEPT_CACHE_RULES)(self._new_cache_rules)
 

@@ -1,7 +1,7 @@
 """The settings that a search may change. Each client's `advice` module lists its own."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
 
@@ -34,6 +34,14 @@ class Knob:
 
 Choices = Mapping[Knob, Any]
 """A knob that is left out stays as it is."""
+
+
+@dataclass
+class Paste:
+    settings: dict[str, Any] = field(default_factory=dict)
+    """To merge into the client's settings."""
+    agents: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Frontmatter keys, by agent type."""
 
 
 def turned(choices: Choices, knob: Knob, value: Any) -> Choices:

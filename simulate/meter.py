@@ -101,7 +101,7 @@ class Meter:
         rows, shown = self.replayer.trace.requests, np.flatnonzero(self.group >= 0)
         facts = (
             self.group,
-            self.replayer.recorded.subjects[0],
+            self.replayer.recorded.subjects.of_row,
             self._cards(rows).column,
             rows.web_searches,
             rows.kind,

@@ -44,7 +44,9 @@ class Policies:
         rest = {**vars(scenario), "config": id(scenario.config)}
         key = tuple(_frozen(value) for name, value in rest.items() if name not in _SIZES)
         if key not in self._known:
-            self._known[key] = [self._resizing(s, scenario) for s in self.recorded.subjects[1]]
+            self._known[key] = [
+                self._resizing(s, scenario) for s in self.recorded.subjects.distinct
+            ]
         return [resizing.policy(scenario) for resizing in self._known[key]]
 
     def _resizing(self, subject: Subject, scenario: Scenario) -> _Resizing:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -33,6 +33,15 @@ class Subject:
     version: str
     spawner_types: tuple[str, ...] = field(default=(), kw_only=True)
     """The subagents above it, where they pass a setting down."""
+
+
+S_co = TypeVar("S_co", bound=Subject, covariant=True)
+
+
+class Subjects(NamedTuple, Generic[S_co]):
+    of_row: Ints
+    """Each row's place in `distinct`."""
+    distinct: Sequence[S_co]
 
 
 class Policy(NamedTuple):
@@ -87,8 +96,7 @@ class Recording(ABC):
 
     @cached_property
     @abstractmethod
-    def subjects(self) -> tuple[Ints, Sequence[Subject]]:
-        """Each row's subject, and the subjects."""
+    def subjects(self) -> Subjects[Subject]: ...
 
     @cached_property
     def defaults(self) -> Defaults:

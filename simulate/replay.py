@@ -72,7 +72,7 @@ class Replayer:
     def policies(self, scenario: Scenario) -> list[Policy]:
         self.require_one_client()
         recorded = self.recorded
-        return [self.client.policy_for(s, scenario, recorded) for s in recorded.subjects[1]]
+        return [self.client.policy_for(s, scenario, recorded) for s in recorded.subjects.distinct]
 
     @property
     def has_several_clients(self) -> bool:
@@ -165,7 +165,9 @@ class Replayer:
 
     def logs_summaries(self, policies: Sequence[Policy]) -> Flags:
         """Per recorded row: a summary call made there would be logged as a request."""
-        return np.array([p.logs_summaries for p in policies], np.bool_)[self.recorded.subjects[0]]
+        return np.array([p.logs_summaries for p in policies], np.bool_)[
+            self.recorded.subjects.of_row
+        ]
 
     def endings(self, points: Sequence[Sequence[Policy]], replayed: Ints) -> Ints:
         """An agent that the recording stopped is still stopped, unless it now has more room.
@@ -176,7 +178,7 @@ class Replayer:
         as_recorded = self.trace.conversations.ending
         for stopped in np.flatnonzero(as_recorded != Ending.FINISHED):
             own = set(
-                recorded.subjects[0][work.first_row[stopped] : work.stop_row[stopped]].tolist()
+                recorded.subjects.of_row[work.first_row[stopped] : work.stop_row[stopped]].tolist()
             )
             room = np.array([max((_room(p[s]) for s in own), default=0) for p in points])
             is_still = replayed[:, stopped] == Ending.FINISHED

@@ -17,7 +17,7 @@ from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.fading import GONE_AFTER_S
 from ctxsim.simulate.groups import group_max, group_min, latest_marked, number_groups
 from ctxsim.simulate.models import Model, canonical_id
-from ctxsim.simulate.policy import AS_RECORDED, Policy, Recording, Subject
+from ctxsim.simulate.policy import AS_RECORDED, Policy, Recording, Subject, Subjects
 from ctxsim.simulate.scenario import Scenario, most_specific
 from ctxsim.simulate.steps.arrays import NEVER
 from ctxsim.simulate.trace import FIVE_MINUTES_S, Cause
@@ -63,7 +63,7 @@ class SnapshotRecording(Recording):
         return np.flatnonzero((work.rows.cause == Cause.AUTO) & (work.previous_turn >= 0))
 
     @cached_property
-    def subjects(self) -> tuple[Ints, Sequence[Logged]]:
+    def subjects(self) -> Subjects[Logged]:
         work, rows, table = self.work, self.work.rows, self.work.trace.conversations
         own = work.conversation
         facts = (
@@ -77,7 +77,7 @@ class SnapshotRecording(Recording):
         )
         codes = (table.agent_type.codes[own], rows.model.codes, rows.version.codes)
         subject, examples = number_groups(*codes, *facts)
-        return subject, [
+        distinct = [
             Logged(
                 table.agent_type.at(own[row]),
                 rows.model.at(row),
@@ -86,6 +86,7 @@ class SnapshotRecording(Recording):
             )
             for row in examples
         ]
+        return Subjects(subject, distinct)
 
     def _trigger_bounds(self) -> tuple[Ints, Ints]:
         """Per row, from all of its session that had its window: subagents inherit the settings."""

@@ -13,7 +13,7 @@ from ctxsim.analyze.budgets.suspects import Suspect, suspects
 from ctxsim.analyze.budgets.verdicts import Judged, Reading
 from ctxsim.analyze.study import ReplayedRun
 from ctxsim.simulate.clients import CLIENTS
-from ctxsim.simulate.columns import Flags, Ints
+from ctxsim.simulate.columns import Flags, Floats, Ints
 
 MOST_CONVERSATIONS = 10
 MOST_AGENT_TYPES = 3
@@ -71,7 +71,7 @@ class Blame:
         measured, measure, sign = self.judged.measured, blamed_measure(failure), failure.limit.sign
         own = measured.by_conversation[measure]
 
-        def is_over(values: Any) -> Flags:
+        def is_over(values: Floats) -> Flags:
             return np.asarray(sign * values > sign * failure.allowed)
 
         is_blamed = is_over(own) if measure in (limits.MAX_PROMPT, limits.READ_SHARE) else own > 0

@@ -51,7 +51,7 @@ def suspects(
         if place_of(finding.source)[0] not in others
     ]
     changes = [] if before is None else list(_changes(config, {MAIN, *agent_types}, before))
-    ruled = zip(run.study.replayer.recorded.subjects[1], run.replayed.policies, strict=True)
+    ruled = zip(run.study.replayer.recorded.subjects.distinct, run.replayed.policies, strict=True)
     pairs = [(subject, policy) for subject, policy in ruled if subject.agent_type in agent_types]
     swaps = [suspect for pair in pairs for suspect in _model_swap(config, *pair)]
     rules = [suspect for pair in pairs for suspect in _rules(run, config, *pair)]

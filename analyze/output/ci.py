@@ -6,6 +6,8 @@ from typing import Literal
 
 from ctxsim.analyze.output.words import printable
 
+Fault = Literal["failure", "error"]
+
 _IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
 _IN_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
 _NOT_IN_XML = str.maketrans({"\ufffe": "\ufffd", "\uffff": "\ufffd"})
@@ -15,7 +17,7 @@ _NOT_IN_XML = str.maketrans({"\ufffe": "\ufffd", "\uffff": "\ufffd"})
 class Case:
     group: str
     name: str
-    fault: Literal["failure", "error"] | None
+    fault: Fault | None
     """An error could not be judged."""
     lines: Sequence[str]
     file: str = ""

@@ -1,7 +1,6 @@
 """When each subagent of one session ran, and whether it wrote the shared prefix or read it."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +10,7 @@ from ctxsim.analyze.output import words
 from ctxsim.analyze.plots import colours, lettering, style
 from ctxsim.analyze.results.fan_out import FanOut
 from ctxsim.analyze.study import Run
-from ctxsim.simulate.columns import Flags, Floats, Labels
+from ctxsim.simulate.columns import Flags, Floats, Ints, Labels
 
 _WORTH_A_PAGE_AGENTS = 5
 _MOST_NAMES = 15
@@ -50,14 +49,7 @@ def _draw(run: Run, ax: Axes) -> None:
     for name, is_drawn, colour in outcomes:
         _draw_bars(ax, spans_s / unit_s, is_drawn, name, colour)
     writers = np.flatnonzero(has_written)
-    look: dict[str, Any] = {
-        "color": style.ink(),
-        "markersize": 4,
-        "clip_on": False,
-        "label": "Write",
-    }
-    if 0 < len(writers) <= _MOST_SPACED_BARS:  # one bar among hundreds would be lost
-        ax.plot(spans_s[writers, 0] / unit_s, writers, "D", **look)
+    _mark_writes(ax, spans_s[writers, 0] / unit_s, writers)
     ax.set(xlim=(0, 1.02 * spans_s.max() / unit_s or 1), ylim=(len(agents) - 0.4, -0.8))
     ax.set_xlabel(f"{unit.capitalize()} since the first agent started")
     _name_types(ax, shared.table.agent_type[agents])
@@ -77,6 +69,11 @@ def _draw_bars(ax: Axes, spans: Floats, is_drawn: Flags, name: str, colour: str)
         rows = np.flatnonzero(is_drawn)[:, None] + np.array([-1, -1, 1, 1]) * thickness / 2
         corners = np.dstack((spans[is_drawn][:, [0, 1, 1, 0]], rows))
         ax.add_collection(PolyCollection(list(corners), color=colour, lw=0.3, label=name))
+
+
+def _mark_writes(ax: Axes, starts: Floats, rows: Ints) -> None:
+    if 0 < len(rows) <= _MOST_SPACED_BARS:  # one bar among hundreds would be lost
+        ax.plot(starts, rows, "D", color=style.ink(), markersize=4, clip_on=False, label="Write")
 
 
 def _name_types(ax: Axes, types: Labels) -> None:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ctxsim.analyze.plots.style import Plot
 
 _EXIT_CODES = {Verdict.WITHIN: 0, Verdict.OVER: 1, Verdict.UNKNOWN: 2}
-_FAULTS: dict[Verdict, Any] = {Verdict.OVER: "failure", Verdict.UNKNOWN: "error"}
+_FAULTS: dict[Verdict, ci.Fault] = {Verdict.OVER: "failure", Verdict.UNKNOWN: "error"}
 _COLUMNS = ("budget", "limit", "allowed", "value", "excess", "verdict")
 
 

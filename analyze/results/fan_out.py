@@ -13,6 +13,7 @@ from ctxsim.analyze.output.records import Columns
 from ctxsim.analyze.results.result import Result
 from ctxsim.analyze.study import ReplayedRun, Run
 from ctxsim.simulate import sharing
+from ctxsim.simulate.columns import Ints
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.prices import Costs, price, rate_cards
 from ctxsim.simulate.timeline import retimed
@@ -46,7 +47,7 @@ class FanOut(Result):
         table, first = shared.table, shared.first
         zero_ms = first.start_ms[first.start_ms > 0].min(initial=shared.end_ms.max(initial=0))
 
-        def seconds(time_ms: Any) -> list[float | None]:
+        def seconds(time_ms: Ints) -> list[float | None]:
             return [(ms - int(zero_ms)) / 1_000 if ms > 0 else None for ms in time_ms.tolist()]
 
         outcome = np.select([shared.has_read, shared.has_written], ["read", "wrote"], "uncached")

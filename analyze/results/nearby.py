@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from ctxsim.analyze.grids import FIELDS, axes_from
+from ctxsim.analyze.grids import axes_from
 from ctxsim.analyze.results.sweep import Sweep
+from ctxsim.analyze.scenarios import FIELDS
 from ctxsim.analyze.study import RECORDED, Study
 from ctxsim.analyze.ttl_bucket import TtlBucket
 from ctxsim.simulate.models import canonical_id

@@ -108,7 +108,7 @@ def _short(label: str) -> str:
     return label.removeprefix("claude-") if label.endswith(" window") else label
 
 
-def _now(values: list[Any]) -> str:
+def _now(values: list[object]) -> str:
     if len(values) > 2:
         return "varies"
     return "/".join(map(words.setting, values)) or "unset"

@@ -23,7 +23,7 @@ Shown = list[tuple[Subject, Policy]]
 
 
 def _shown(run: ReplayedRun) -> Shown:
-    subjects = run.study.replayer.recorded.subjects[1]
+    subjects = run.study.replayer.recorded.subjects.distinct
     present = np.unique(run.replayed.policy[run.study.is_shown]).tolist()
     return [(subjects[i], run.replayed.policies[i]) for i in present]
 
@@ -118,7 +118,7 @@ def _unused_window_notes(shown: Shown, scenario: Scenario) -> Iterator[str]:
 
 def _model_notes(run: ReplayedRun, shown: Shown, scenario: Scenario) -> Iterator[str]:
     study, book = run.study, run.study.book
-    subjects = study.replayer.recorded.subjects[1]
+    subjects = study.replayer.recorded.subjects.distinct
     rows, policy = study.trace.requests, run.replayed.policy
     for subject, new in shown:
         factor = study.replayer.tokenizer_factor(subject.model, new.model)

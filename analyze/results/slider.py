@@ -52,7 +52,7 @@ def slider_for(study: Study, base: Scenario) -> Slider | None:
     )
 
 
-def _name(value: Any) -> str:
+def _name(value: object) -> str:
     return "as is" if value == RECORDED else words.setting(value).replace("k", "K")
 
 

@@ -151,7 +151,7 @@ class Validation(Result):
         work = self.work
         turns_before: Ints = np.cumsum(work.is_turn) - work.is_turn
 
-        def places(rows: Any) -> list[tuple[int, int]]:
+        def places(rows: Ints | Flags) -> list[tuple[int, int]]:
             return list(
                 zip(work.conversation[rows].tolist(), turns_before[rows].tolist(), strict=True)
             )

@@ -1,7 +1,7 @@
-from typing import Any, Unpack
+from typing import Unpack
 
 from ctxsim.analyze import values
-from ctxsim.analyze.options import OptimizeOptions, checked
+from ctxsim.analyze.options import OptimizeOptions, Size, checked
 from ctxsim.analyze.results.optimize import Advice
 from ctxsim.analyze.study import LATEST, Study
 from ctxsim.api.load import Source, loaded
@@ -22,13 +22,13 @@ def optimize(trace: Source = None, **options: Unpack[OptimizeOptions]) -> Advice
     return Advice(study, study.scenario(given), most_compactions, min_window)
 
 
-def _count_or_zero(given: Any) -> int:
+def _count_or_zero(given: Size) -> int:
     if not str(given).strip().isdecimal():
         raise InputError(f"{given!r} is not a whole number of 0 or more.")
     return int(given)
 
 
-def _size(given: Any) -> int:
+def _size(given: Size) -> int:
     window = parse_window(given)
     if not isinstance(window, int):
         raise InputError("Give a size, such as 200k.")

@@ -1,8 +1,7 @@
 """Which of Claude Code's settings to search, and how a choice of them is written for the client."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from ctxsim.simulate.claude import controls
 from ctxsim.simulate.claude.config import IDLE_COMPACT_TOKENS, Choice
 from ctxsim.simulate.claude.recorded import Recorded, Subject
 from ctxsim.simulate.columns import Flags
-from ctxsim.simulate.knobs import Choices, Knob, Reach
+from ctxsim.simulate.knobs import Choices, Knob, Paste, Reach
 from ctxsim.simulate.models import canonical_id, version_number
 from ctxsim.simulate.policy import AS_RECORDED, Policy
 from ctxsim.simulate.scenario import EVERY, Scenario, most_specific
@@ -39,14 +38,6 @@ _SIZE_CONTROLS: dict[str, controls.Control[Any]] = {
     "agent_windows": controls.AGENT_WINDOW,
     "percent": controls.PERCENT,
 }
-
-
-@dataclass
-class Paste:
-    settings: dict[str, Any] = field(default_factory=dict)
-    """To merge into settings.json."""
-    agents: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Frontmatter keys, by agent type."""
 
 
 def has_frontmatter(agent_type: str) -> bool:
@@ -82,7 +73,9 @@ class Adviser:
         """Some setting made a conversation compact early. The log does not show which."""
         return any(s.session_window or s.own_window for s, _ in self.shown.values())
 
-    def _grouped(self, name_of: Any) -> dict[str, list[tuple[Subject, Policy]]]:
+    def _grouped(
+        self, name_of: Callable[[Subject, Policy], str]
+    ) -> dict[str, list[tuple[Subject, Policy]]]:
         groups = defaultdict(list)
         for subject, policy in self.shown.values():
             groups[name_of(subject, policy)].append((subject, policy))

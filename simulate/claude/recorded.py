@@ -222,8 +222,7 @@ class Recorded(policy.Recording):
         return numbers, list(number_of)
 
     @cached_property
-    def subjects(self) -> tuple[Ints, list[Subject]]:
-        """Each row's subject, and the subjects."""
+    def subjects(self) -> policy.Subjects[Subject]:
         work, table, own = self.work, self.work.trace.conversations, self.work.conversation
         session_window = at(self.window, self._main_of)
         is_explained = (self.window == session_window) | (self.window == 0)
@@ -246,7 +245,7 @@ class Recorded(policy.Recording):
         line, lines = self._spawner_types()
         who = (table.agent_type.codes[own], models.codes, spawner_model[own], line[own])
         subject, examples = number_groups(*who, self.eras.codes, *facts)
-        return subject, [
+        distinct = [
             Subject(
                 table.agent_type.at(own[row]),
                 models.at(row),
@@ -257,3 +256,4 @@ class Recorded(policy.Recording):
             )
             for row in examples
         ]
+        return policy.Subjects(subject, distinct)
