@@ -98,6 +98,7 @@ def conversation_totals(conversation: Ints, ending: Ints, group: Ints, count: in
     return {
         "stopped_agents": number(Ending.THRASHED),
         "unfit_conversations": number(Ending.TOO_LONG),
+        "unreached_conversations": number(Ending.UNREACHED),
     }
 
 
@@ -148,7 +149,9 @@ def over_100k(totals: Totals) -> int | None:
 
 
 def ended_early(totals: Totals) -> Any:
-    return totals["stopped_agents"] + totals["unfit_conversations"]
+    return (
+        totals["stopped_agents"] + totals["unfit_conversations"] + totals["unreached_conversations"]
+    )
 
 
 def cost_range_usd(likely: Totals, *others: Totals) -> tuple[float, float]:

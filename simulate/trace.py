@@ -55,6 +55,8 @@ class Ending(IntEnum):
     """The client stopped it, because the context refilled straight after three compactions."""
     TOO_LONG = 2
     """Its next prompt did not fit the model's context."""
+    UNREACHED = 3
+    """It never started: the conversation that spawns it, or that it forks from, ended first."""
 
 
 @dataclass(frozen=True, eq=False)

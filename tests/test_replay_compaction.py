@@ -133,6 +133,16 @@ class TestThrashing:
         calls = replayed(conversation(self.STEPS), late, window="100k")
         assert calls["agent_type"].unique().to_list() == ["main"]
 
+    def test_nor_is_that_a_saving_when_a_filter_hides_the_stop(self):
+        early, late = (subagent(turns(5_000), name=f"a{s}", start=s) for s in (5, 85))
+        trace = loaded(conversation(self.STEPS), early, late)
+        result = ctxsim.replay(trace, window="100k", subagents=True)
+        assert (result.saving_usd, result.simulated["unreached_conversations"]) == (None, 1)
+        assert result.answer.startswith("1 conversation would never have started")
+        assert "stopped" in repr(ctxsim.sweep(trace, window=["100k"], subagents=True))
+        assert ctxsim.optimize(trace, subagents=True).to_dict()["settings"] == {}
+        assert ctxsim.check(trace, window="100k", subagents=True, max_cost_usd=9).exit_code == 2
+
 
 class TestRecordedCompactions:
     """The client counted 68,100: 60,000 + 100 of output + 8,000 unsent, at 4 bytes a token."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,7 @@ _NEEDS_EACH_REQUEST = (limits.OVER_100K, limits.MAX_PROMPT, limits.COMPACTIONS)
 _ENDINGS = {
     Ending.THRASHED: "would be stopped, because the context refills straight after each compaction",
     Ending.TOO_LONG: "would not fit the model's context",
+    Ending.UNREACHED: "would never start, because an earlier one ends first",
 }
 
 
@@ -37,10 +39,9 @@ class Measured:
     @cached_property
     def rows(self) -> Flags:
         """Raises `InputError` if there are none."""
-        trace, scope = self.run.trace, self.scope
-        filters = {"agent_type": scope.agent_type, "project": scope.project}
+        scope = self.scope
         try:
-            rows = select(trace, {k: v for k, v in filters.items() if v}, self._of_model)
+            rows = select(self.run.trace, self._filters, self._of_model)
         except InputError as error:
             cause = str(error).partition(": ")[2]
             raise InputError(f"Its filter matches nothing. {cause}{self._totals_hint}") from None
@@ -48,6 +49,11 @@ class Measured:
         if not rows.any():
             raise InputError(f"Its filter ({scope.key}) matches no request.{self._totals_hint}")
         return rows
+
+    @property
+    def _filters(self) -> dict[str, Any]:
+        filters = {"agent_type": self.scope.agent_type, "project": self.scope.project}
+        return {name: wanted for name, wanted in filters.items() if wanted}
 
     @cached_property
     def _of_model(self) -> Flags:
@@ -195,10 +201,17 @@ class Measured:
         cause = "crashed, was cut short or reports no usage, so its cost is unknown"
         return [f"The run in {words.listed(sources)} {cause}."] if sources else []
 
+    @property
+    def _vanished(self) -> Ints:
+        """Conversations in scope, whatever their model, of which the replay shows no request."""
+        study = self.run.study
+        recorded = study.trace.conversations_of(select(study.trace, self._filters, study.is_shown))
+        return np.setdiff1d(recorded, self.run.trace.conversations_of(self.run.is_shown))
+
     def _not_replayed(self) -> list[str]:
         if not isinstance(self.run, ReplayedRun):
             return []
-        trace, ours = self.run.trace, self.conversations
+        trace, ours = self.run.trace, np.union1d(self.conversations, self._vanished)
         causes = {cause: trace.conversations.ending == ending for ending, cause in _ENDINGS.items()}
         was_stopped = self.run.study.trace.conversations.ending != Ending.FINISHED
         causes["stopped early in the recording"] = was_stopped & (

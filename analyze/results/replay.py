@@ -71,6 +71,8 @@ class Replay(Result):
             return "stopped"
         if self._cut_short["unfit_conversations"]:
             return "unfit"
+        if self._cut_short["unreached_conversations"]:
+            return "stopped"
         if is_unpriced(self.recorded, self.simulated):
             return "unpriced"
         usd = self.delta["total_cost_usd"]
@@ -199,6 +201,12 @@ class Replay(Result):
         return self.fan_out.added_to(page) if self._has_workflow else page
 
     def _answer(self) -> str:
+        if self.verdict == "stopped" and not self._cut_short["stopped_agents"]:
+            conversations = words.plural(self._cut_short["unreached_conversations"], "conversation")
+            return (
+                f"{conversations} would never have started: these settings end an earlier one, "
+                "which is not shown, and leave work undone."
+            )
         if self.verdict == "stopped":
             count = self._cut_short["stopped_agents"]
             agents = "The agent" if count == 1 else words.plural(count, "agent")
@@ -286,7 +294,7 @@ def is_unpriced(before: Totals, after: Totals) -> bool:
 
 def _change_text(row: dict[str, Any]) -> str:
     if ended_early(row["delta"]) > 0:
-        return "stopped" if row["delta"]["stopped_agents"] > 0 else "too long"
+        return "too long" if row["delta"]["unfit_conversations"] > 0 else "stopped"
     if is_unpriced(row["recorded"], row["simulated"]):
         return "n/a"
     return words.usd_change(row["delta"]["total_cost_usd"])

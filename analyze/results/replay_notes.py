@@ -17,7 +17,11 @@ from ctxsim.simulate.scenario import EVERY, Scenario
 from ctxsim.simulate.totals import Totals
 from ctxsim.simulate.trace import MAIN, Ending
 
-ENDINGS = {"stopped_agents": Ending.THRASHED, "unfit_conversations": Ending.TOO_LONG}
+ENDINGS = {
+    "stopped_agents": Ending.THRASHED,
+    "unfit_conversations": Ending.TOO_LONG,
+    "unreached_conversations": Ending.UNREACHED,
+}
 
 Shown = list[tuple[Subject, Policy]]
 

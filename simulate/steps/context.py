@@ -29,6 +29,7 @@ COLD_AFTER_MS = 5 * 60_000
 
 AUTO, MANUAL, IDLE = Cause.AUTO.value, Cause.MANUAL.value, Cause.IDLE.value
 FINISHED, THRASHED, TOO_LONG = Ending.FINISHED.value, Ending.THRASHED.value, Ending.TOO_LONG.value
+UNREACHED = Ending.UNREACHED.value
 
 
 def run(
@@ -48,6 +49,8 @@ def run(
         row = threads.first_row[thread]
         if (origin < 0 or calls.is_made[origin]) and (spawner < 0 or calls.is_made[spawner]):
             row = run_thread(steps, threads, guesses, rules, calls, thread)
+        else:
+            calls.ending[thread] = UNREACHED
         for unreached in range(row, threads.stop_row[thread]):
             calls.is_made[unreached], calls.summary_before[unreached] = False, NONE
 
