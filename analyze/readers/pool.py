@@ -4,6 +4,7 @@ Workers are new interpreters that import only what they are sent. `multiprocessi
 user's script again where it spawns, and is unsafe beside a notebook's threads where it forks.
 """
 
+import gc
 import os
 import pickle
 import sys
@@ -47,8 +48,12 @@ def run_all(function: Callable[[T], R], tasks: Sequence[T], sizes: Sequence[int]
 def serve() -> None:
     """A worker's life. It ends when its parent does."""
     with suppress(EOFError, BrokenPipeError):
+        gc.disable()
         while True:
             function, tasks = pickle.load(sys.stdin.buffer)
+            if not gc.isenabled():
+                gc.freeze()  # what the first question imported stays, so no collection need walk it
+                gc.enable()
             pickle.dump([function(task) for task in tasks], sys.stdout.buffer)
             sys.stdout.buffer.flush()
 

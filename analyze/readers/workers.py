@@ -10,6 +10,8 @@ from threading import Thread
 from typing import Any
 
 _WAKE_S = 0.1  # on Windows, a wait with no end does not hear Ctrl-C
+# Or glibc hands each task's memory back to the system, and the next has to fault it in again.
+_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 
 def hand_out(
@@ -47,7 +49,9 @@ def hand_out(
 
 def _start(code: str) -> Popen[bytes]:
     """In a session of its own, so that Ctrl-C reaches only the parent."""
-    environ = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    environ = {**_KEEP_FREED_MEMORY, **os.environ} | {
+        "PYTHONPATH": os.pathsep.join(map(str, sys.path))
+    }
     command = [sys.executable, "-P", "-c", code]
     return Popen(
         command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environ, start_new_session=True
