@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -87,8 +87,7 @@ class Table:
             if field.type is Labels:
                 columns[field.name] = _as_labels(given.get(field.name, ""), length)
             else:
-                column = np.asarray(given.get(field.name, 0), _DTYPES[field.type])
-                columns[field.name] = column if column.ndim else np.full(length, column)
+                columns[field.name] = _as_array(given.get(field.name, 0), field.type, length)
         return cls(**columns)
 
     @classmethod
@@ -108,6 +107,28 @@ class Table:
 
     def take(self, rows: Rows) -> Self:
         return replace(self, **{name: column[rows] for name, column in self.columns().items()})
+
+    def view(self, rows: Rows = slice(None), **changed: Any) -> Self:
+        """Like `take` and then `replace`, but each column is taken only when it is first used."""
+        table = object.__new__(type(self))
+        vars(table).update(changed, _viewed=(self, rows))
+        return table
+
+    if not TYPE_CHECKING:  # or any misspelt column would pass
+
+        def __getattr__(self, name: str) -> Any:
+            if name not in self.__dataclass_fields__:
+                raise AttributeError(f"{type(self).__name__} has no column {name}")
+            table, rows = self._viewed
+            return vars(self).setdefault(name, getattr(table, name)[rows])
+
+
+def _as_array(given: Any, kind: object, length: int) -> NDArray[Any]:
+    column = np.asarray(given, _DTYPES[kind])
+    if column.ndim:
+        return column
+    # Zeros that are never written take no memory.
+    return np.full(length, column) if column else np.zeros(length, column.dtype)
 
 
 def _as_labels(given: Labels | str | Iterable[str], length: int) -> Labels:

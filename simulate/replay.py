@@ -117,9 +117,8 @@ class Replayer:
             policy.model == subject.model or self.book.has_fast_price(policy.model)
             for subject, policy in zip(subjects, policies, strict=True)
         ]
-        rows, subject = self.trace.requests.take(chosen), subject_of_row[chosen]
-        return replace(
-            rows,
+        rows, subject = self.trace.requests.view(chosen), subject_of_row[chosen]
+        return rows.view(
             model=Labels.of(policy.model for policy in policies)[subject],
             is_fast=rows.is_fast & np.array(keeps_speed, np.bool_)[subject],
         )
@@ -140,15 +139,15 @@ class Replayer:
             rows = self._with_overlaps(rows, calls, call, source_row)
         (ending,) = self.endings([policies], calls.ending[np.newaxis])
         results = self.trace.tool_results
-        results = results.take(calls.is_made[results.request] > 0)
+        results = results.view(calls.is_made[results.request] > 0)
         if (most_bytes := max_tool_bytes_of(policies)) is not None:
-            results = replace(results, size_bytes=results.size_bytes.clip(max=most_bytes))
-        new_row = np.searchsorted(source_row, results.request, side="right") - 1
+            results = results.view(size_bytes=results.size_bytes.clip(max=most_bytes))
+        new_row = np.cumsum(np.bincount(source_row))[results.request] - 1
         return replace(
             self.trace,
             requests=rows,
             conversations=replace(self.trace.conversations, ending=ending),
-            tool_results=replace(results, request=new_row),
+            tool_results=results.view(request=new_row),
         )
 
     def _with_overlaps(
@@ -157,8 +156,7 @@ class Replayer:
         turns_before = np.cumsum(self.recorded.work.is_turn.astype(np.int64))
         overlapped = turns_before[source_row] - at(turns_before, calls.snapshot[call])
         is_beside = (call != source_row) & (calls.snapshot[call] >= 0)
-        return replace(
-            rows,
+        return rows.view(
             overlapped_turns=np.where(is_beside, overlapped, rows.overlapped_turns),
             message_bytes=rows.message_bytes * (call == source_row),
         )
@@ -200,21 +198,19 @@ def as_replayed(
     is_logged: Flags,
 ) -> Requests:
     """The rows with these tokens. A new one becomes the summary call that precedes that row."""
-    recorded = [getattr(rows, name) for name in TOKEN_COLUMNS]
-    is_as_recorded = np.equal(recorded, tokens).all(axis=0) if rows.charged_usd.any() else True
+    counts: dict[str, Any] = dict(zip(TOKEN_COLUMNS, tokens, strict=True))
+    if rows.is_total.any() or rows.charged_usd.any():
+        recorded = [getattr(rows, name) for name in TOKEN_COLUMNS]
+        counts = dict(zip(TOKEN_COLUMNS, np.where(rows.is_total, recorded, tokens), strict=True))
+        is_as_recorded = np.equal(recorded, tokens).all(axis=0)
+        counts["charged_usd"] = rows.charged_usd * (rows.is_total | is_as_recorded)
     not_of_a_summary = ("output_is_stub", "after_prompt", "web_searches", "key", "reasoning_tokens")
-    counts: dict[str, Any] = {
-        name: np.where(rows.is_total, getattr(rows, name), column)
-        for name, column in zip(TOKEN_COLUMNS, tokens, strict=True)
-    }
-    return replace(
-        rows,
+    return rows.view(
         **counts,
         kind=np.where(is_new, Kind.SUMMARY, rows.kind),
         cause=np.where(is_new, cause, rows.cause),
         kept_last_step=np.where(is_new, kept, rows.kept_last_step),
         is_estimated=rows.is_estimated | is_new,
-        charged_usd=rows.charged_usd * (rows.is_total | is_as_recorded),
         in_transcript=np.where(is_new, is_logged, rows.in_transcript),
         **{name: getattr(rows, name) * ~is_new for name in not_of_a_summary},
     )
