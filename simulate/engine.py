@@ -134,7 +134,7 @@ class Engine:
     ) -> CacheRules:
         work = self.work
         table = np.array([numbers for _, *numbers in per_subject], np.int64).reshape(-1, 4)
-        turn_s, summary_s, min_cacheable_tokens, bills_writes = table.T[:, self.subject]
+        turn_s, summary_s, min_cacheable_tokens, bills_writes = table.T.take(self.subject, axis=1)
         given_s = np.where(work.rows.kind == Kind.SUMMARY, summary_s, turn_s)
         ttl_s = np.where(given_s == AS_RECORDED, work.ttl_s, given_s)
         other_is_1h = self.recorded.other_bucket_is_1h[work.conversation]

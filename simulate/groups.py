@@ -8,20 +8,29 @@ from ctxsim.simulate.columns import Flags, Floats, Ints
 
 def number_groups(*columns: ArrayLike) -> tuple[Ints, Ints]:
     """Each row's group among the distinct combinations of `columns`, and each group's first row."""
-    group = np.zeros(np.shape(columns[0]), np.int64)
     # Neighbouring rows mostly agree, so only the start of each run is sorted.
-    starts_run = np.zeros(len(group), np.bool_)
-    starts_run[:1] = True
-    for column in map(np.asarray, columns):
-        starts_run[1:] |= column[1:] != column[:-1]
-    starts = np.flatnonzero(starts_run)
-    group, first = group[starts], starts
+    starts = starts_of_runs(*columns)
+    group, first = np.zeros(len(starts), np.int64), starts
     for column in map(np.asarray, columns):
         values, codes = np.unique(column[starts], return_inverse=True)
         _, first, group = np.unique(
             group * len(values) + codes, return_index=True, return_inverse=True
         )
-    return group[np.cumsum(starts_run) - 1], starts[first]
+    return np.repeat(group, np.diff(starts, append=np.size(columns[0]))), starts[first]
+
+
+def starts_of_runs(*columns: ArrayLike) -> Ints:
+    """The first row, and each that differs from the one before it."""
+    starts_run = np.zeros(np.shape(columns[0]), np.bool_)
+    starts_run[:1] = True
+    for column in map(np.asarray, columns):
+        starts_run[1:] |= column[1:] != column[:-1]
+    return np.flatnonzero(starts_run)
+
+
+def distinct(group: Ints) -> Ints:
+    """The groups that have a row, in order."""
+    return np.unique(group[starts_of_runs(group)])
 
 
 def group_sum(group: Ints, values: ArrayLike, count: int) -> Floats:
@@ -59,7 +68,9 @@ def first_known(*choices: Floats | float) -> Ints:
 
 def latest_marked(is_marked: Flags) -> Ints:
     """For each row, the last marked row up to and including it."""
-    return np.maximum.accumulate(np.where(is_marked, np.arange(len(is_marked)), -1))
+    latest = np.arange(len(is_marked))
+    latest[~is_marked] = -1
+    return np.maximum.accumulate(latest, out=latest)
 
 
 def earliest_marked(is_marked: Flags) -> Ints:
@@ -68,7 +79,9 @@ def earliest_marked(is_marked: Flags) -> Ints:
 
 
 def at(values: Ints, rows: Ints, missing: int = 0) -> Ints:
-    return np.where(rows >= 0, values[rows], missing)
+    found = values[rows]
+    found[rows < 0] = missing
+    return found
 
 
 def running_sum(group: Ints, values: Ints) -> Ints:

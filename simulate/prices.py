@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from datetime import date
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 
 from ctxsim.simulate.columns import Flags, Floats, Ints, Labels, Rows, Table
-from ctxsim.simulate.groups import number_groups
+from ctxsim.simulate.groups import number_groups, starts_of_runs
 from ctxsim.simulate.price_book import Card, day_of, is_long_context
 from ctxsim.simulate.price_book import PriceBook as PriceBook
 from ctxsim.simulate.trace import TOKEN_COLUMNS, Requests
@@ -68,16 +68,20 @@ class Costs(Table):
 def rate_cards(requests: Requests, clients: Labels, book: PriceBook, on: date | None) -> RateCards:
     """Each request's rates on the day `on`, or else on its own UTC day; the latest if undated."""
     change_days = np.array(sorted({0, *(card.first_day for card in book.cards)}))
-    period = np.searchsorted(change_days, _days(requests, on), side="right") - 1
-    flags = (requests.is_fast, requests.is_us_only, requests.is_batch)
-    examples, kind = _distinct(requests.model.codes, clients.codes, period, *flags)
+    days, flags = _days(requests, on), (requests.is_fast, requests.is_us_only, requests.is_batch)
+    facts = (requests.model.codes, clients.codes, *flags)
+    starts = starts_of_runs(days, *facts)
+    period = np.searchsorted(change_days, days[starts], side="right") - 1
+    kind, examples = number_groups(period, *(fact[starts] for fact in facts))
+    lengths = np.diff(starts, append=len(requests))
 
-    def card_of(row: int) -> Card | None:
+    def card_of(run: int) -> Card | None:
+        row = starts[run]
         is_fast, is_us_only, is_batch = (flag[row] for flag in flags)
-        model, day = requests.model.at(row), change_days[period[row]]
+        model, day = requests.model.at(row), change_days[period[run]]
         return book.card(model, day, is_fast, is_us_only, is_batch, clients.at(row))
 
-    cards = [card_of(row) for row in examples]
+    cards = [card_of(run) for run in examples]
     rates = [rates for card in cards for rates in _base_and_long_rates(card)]
     thresholds = [
         card.long.above_prompt_tokens if card and card.long else NO_TIER for card in cards
@@ -85,10 +89,10 @@ def rate_cards(requests: Requests, clients: Labels, book: PriceBook, on: date | 
     search_fees = np.array([card.web_search_usd if card else 0 for card in cards], np.float64)
     each = RateCards(
         usd_per_token=np.array(rates).reshape(-1, len(TOKEN_COLUMNS)).T.copy() / 1e6,
-        column=2 * kind,
-        long_context_above_tokens=np.array(thresholds, np.int64)[kind],
-        web_search_usd=search_fees[kind] * requests.web_searches,
-        is_priced=np.array([card is not None for card in cards], np.bool_)[kind],
+        column=np.repeat(2 * kind, lengths),
+        long_context_above_tokens=np.array(thresholds, np.int64)[kind].repeat(lengths),
+        web_search_usd=search_fees[kind].repeat(lengths) * requests.web_searches,
+        is_priced=np.array([card is not None for card in cards], np.bool_)[kind].repeat(lengths),
     )
     return _with_totals(each, requests) if _is_summed(requests).any() else each
 
@@ -128,13 +132,6 @@ def _with_totals(cards: RateCards, requests: Requests) -> RateCards:
 
 def _days(requests: Requests, on: date | None) -> Ints:
     return np.full(len(requests), on.toordinal()) if on else np.asarray(day_of(requests.start_ms))
-
-
-def _distinct(*columns: Any) -> tuple[list[int], Ints]:
-    """One row for each combination of the columns' values, and each row's combination."""
-    sizes = [int(column.max(initial=0)) + 1 for column in columns]
-    kind, examples = number_groups(np.ravel_multi_index(columns, sizes))
-    return examples.tolist(), kind
 
 
 def _base_and_long_rates(card: Card | None) -> list[tuple[float, ...]]:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ctxsim.simulate.columns import Flags, Ints
-from ctxsim.simulate.groups import group_max, group_sum
+from ctxsim.simulate.columns import Ints, Rows
+from ctxsim.simulate.groups import group_max, group_sum, starts_of_runs
 from ctxsim.simulate.prices import Costs
 from ctxsim.simulate.trace import TOKEN_COLUMNS, Cause, Ending, Kind, Requests
 
@@ -28,27 +28,31 @@ def call_totals(rows: Requests, costs: Costs, group: Ints, count: int) -> TotalC
     """
     is_shown = group >= 0
     logged = np.where(is_shown & rows.in_transcript, group, count)
-    run_starts = np.flatnonzero(np.diff(logged, prepend=-1))  # a run adds up faster than its rows
+    run_starts = starts_of_runs(logged)  # a run adds up faster than its rows
     summaries = np.flatnonzero(is_shown & ~rows.in_transcript)
     prompt, is_request = rows.prompt_tokens, rows.kind != Kind.PART
     is_large = prompt > LARGE_PROMPT_TOKENS
+    run_group, summary_group = logged[run_starts], group[summaries]
+    call_count = np.broadcast_to(rows.call_count, len(rows))
 
-    def amounts(values: NDArray[Any]) -> NDArray[Any]:
-        return values * rows.call_count if values.dtype == np.bool_ else values
+    def amounts(values: NDArray[Any], chosen: Rows = slice(None)) -> NDArray[Any]:
+        return values[chosen] * call_count[chosen] if values.dtype == np.bool_ else values[chosen]
 
     def of_logged(values: NDArray[Any]) -> NDArray[Any]:
+        if values.dtype == np.bool_ and not values.any():
+            return np.zeros(count, np.int64)
         by_run = np.add.reduceat(amounts(values), run_starts)
-        return _like(values, group_sum(logged[run_starts], by_run, count + 1)[:count])
+        return _like(values, group_sum(run_group, by_run, count + 1)[:count])
 
     def of_summaries(values: NDArray[Any]) -> NDArray[Any]:
-        return _like(values, group_sum(group[summaries], amounts(values)[summaries], count))
+        return _like(values, group_sum(summary_group, amounts(values, summaries), count))
 
     def of_both(values: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(of_logged(values) + of_summaries(values))
 
     requests = np.where(rows.is_total, rows.request_count, amounts(is_request))
     is_hidden = np.bincount(group[is_shown & rows.is_total], minlength=count) > 0
-    max_prompt = group_max(logged, prompt, count + 1)[:count]
+    max_prompt = group_max(run_group, np.maximum.reduceat(prompt, run_starts), count + 1)[:count]
     large_requests = of_logged(is_large & is_request)
 
     def unless_hidden(values: NDArray[Any]) -> NDArray[Any]:
@@ -64,7 +68,7 @@ def call_totals(rows: Requests, costs: Costs, group: Ints, count: int) -> TotalC
         **{name: of_logged(getattr(costs, name)) for name in COST_COLUMNS},
         "summary_requests": of_summaries(is_request),
         "summary_requests_over_100k": of_summaries(is_large),
-        "summary_max_prompt": group_max(group[summaries], prompt[summaries], count),
+        "summary_max_prompt": group_max(summary_group, prompt[summaries], count),
         **{f"summary_{name}": of_summaries(getattr(rows, name)) for name in TOKEN_COLUMNS},
         "summary_cost_usd": of_summaries(costs.total_usd),
         "total_cost_usd": of_both(costs.total_usd),
@@ -83,8 +87,7 @@ def call_totals(rows: Requests, costs: Costs, group: Ints, count: int) -> TotalC
 
 def last_shown_rows(conversation: Ints, group: Ints) -> Ints:
     shown = np.flatnonzero(group >= 0)
-    is_last: Flags = np.diff(conversation[shown], append=-1) != 0
-    return shown[is_last]
+    return np.append(shown[starts_of_runs(conversation[shown])[1:] - 1], shown[-1:])
 
 
 def conversation_totals(conversation: Ints, ending: Ints, group: Ints, count: int) -> TotalColumns:

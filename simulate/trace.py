@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 
 from ctxsim.simulate.columns import Flags, Floats, Ints, Labels, Table
+from ctxsim.simulate.groups import distinct
 from ctxsim.simulate.terms import FIVE_MINUTES_S as FIVE_MINUTES_S
 from ctxsim.simulate.terms import HOUR_S as HOUR_S
 from ctxsim.simulate.terms import MAIN as MAIN
@@ -220,7 +221,7 @@ class Trace:
         return np.bincount(rows.conversation[rows.is_total], minlength=len(self.conversations)) > 0
 
     def conversations_of(self, rows: Flags) -> Ints:
-        return np.unique(self.requests.conversation[rows])
+        return distinct(self.requests.conversation[rows])
 
     def without_empty_conversations(self) -> Self:
         used, conversation = np.unique(self.requests.conversation, return_inverse=True)

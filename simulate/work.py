@@ -241,7 +241,8 @@ class Work(Chain):
         reads = results.take(results.tool.equals("Read"))
         tokens = (reads.size_bytes / self.bytes_per_token[reads.request]).astype(np.int64)
         running = np.append(0, np.cumsum(tokens * (tokens <= REATTACHED_FILE_TOKENS)))
-        stop = np.searchsorted(reads.request, np.arange(len(self.rows)))
+        own_reads = np.bincount(reads.request, minlength=len(self.rows))
+        stop = np.cumsum(own_reads) - own_reads
         own_start = np.searchsorted(reads.request, self.first_row)[self.conversation]
         return np.asarray(running[stop] - running[np.maximum(stop - REATTACHED_FILES, own_start)])
 
@@ -304,10 +305,10 @@ class Work(Chain):
     def cacheable(self) -> Ints:
         """The prompt up to its last cache breakpoint, or where that would be with caching on."""
         tail = np.where(self.ttl_s > 0, self.rows.input_tokens, UNCACHED_TAIL_TOKENS)
-        past_block = (
-            np.minimum(self.prompt % fading.BLOCK_TOKENS, self.rows.input_tokens) * self.fades
-        )
-        return np.maximum(self.prompt - np.where(self.logs_writes, tail, past_block), 0)
+        if not self.logs_writes.all():
+            past_block = np.minimum(self.prompt % fading.BLOCK_TOKENS, self.rows.input_tokens)
+            tail = np.where(self.logs_writes, tail, past_block * self.fades)
+        return np.maximum(self.prompt - tail, 0)
 
     @cached_property
     def previous_cacheable(self) -> Ints:

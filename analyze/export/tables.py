@@ -50,10 +50,14 @@ def as_table(kind: type[T], data: pl.DataFrame, **given: Any) -> T:
 
 
 def _column(series: pl.Series) -> Any:
+    if series.has_nulls():
+        series = (
+            series.fill_null("") if series.dtype == pl.String else series.fill_null(strategy="zero")
+        )
     if series.dtype != pl.String:
-        return series.fill_null(strategy="zero").to_numpy(writable=True)
+        return series.to_numpy(writable=True)
     # Neighbouring rows mostly agree, so only the start of each run is looked up.
-    lengths, texts = series.fill_null("").rle().struct.unnest()
+    lengths, texts = series.rle().struct.unnest()
     values = texts.unique(maintain_order=True)
     codes = texts.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.int32)
     return Labels(np.repeat(codes, lengths.to_numpy()), tuple(values.to_list()))

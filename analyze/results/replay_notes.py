@@ -10,7 +10,7 @@ from ctxsim.analyze.output.notes import OfAll, counted
 from ctxsim.analyze.results.claude_notes import claude_notes
 from ctxsim.analyze.study import ReplayedRun
 from ctxsim.simulate.estimates import Estimate
-from ctxsim.simulate.groups import group_max
+from ctxsim.simulate.groups import distinct
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.policy import AS_RECORDED, Policy, Subject
 from ctxsim.simulate.scenario import EVERY, Scenario
@@ -28,7 +28,7 @@ Shown = list[tuple[Subject, Policy]]
 
 def _shown(run: ReplayedRun) -> Shown:
     subjects = run.study.replayer.recorded.subjects.distinct
-    present = np.unique(run.replayed.policy[run.study.is_shown]).tolist()
+    present = distinct(run.replayed.policy[run.study.is_shown]).tolist()
     return [(subjects[i], run.replayed.policies[i]) for i in present]
 
 
@@ -142,8 +142,8 @@ def _model_notes(run: ReplayedRun, shown: Shown, scenario: Scenario) -> Iterator
         for subject, new in zip(subjects, run.replayed.policies, strict=True)
     ]
     is_over = study.is_shown & (rows.prompt_tokens > np.array(room)[policy])
-    over = group_max(rows.conversation, is_over.astype(np.int64), len(study.trace.conversations))
-    compacted = over * (run.trace.conversations.ending == Ending.FINISHED)
+    over = study.trace.conversations_of(is_over)
+    compacted = run.trace.conversations.ending[over] == Ending.FINISHED
     if compacted.any():
         model = book.model(run.replayed.policies[policy[is_over][0]].model).id
         note = (
