@@ -17,11 +17,11 @@ def as_path(given: str | os.PathLike[str]) -> Path:
     """As in a shell, a `~` that stands for no home folder stays as it is."""
     text = os.fspath(given)
     try:
-        is_name = b"\0" not in os.fsencode(text)
+        is_name = b"\0" not in os.fsencode(text) and all(len(p) < 256 for p in Path(text).parts)
     except UnicodeError:
         is_name = False
     if not is_name:
-        raise InputError(f"{text!r} is not a file name on this system.")
+        raise InputError(f"{text!r:.300} is not a file name on this system.")
     return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
@@ -35,9 +35,9 @@ def content_of(file: Path, max_bytes: int = MAX_WHOLE_BYTES) -> bytes:
 
 
 def rest_of(stream: IO[bytes], max_bytes: int = MAX_WHOLE_BYTES) -> bytes:
-    """By what comes, since a packed file or a device is larger than its size says."""
-    content = io.BytesIO()
+    """A packed file or a device holds more than its size says."""
+    content, size_bytes = io.BytesIO(), os.fstat(stream.fileno()).st_size
     while content.write(stream.read(_CHUNK_BYTES)):
-        if content.tell() > max_bytes:
+        if max(size_bytes, content.tell()) > max_bytes:
             raise OSError(errno.EFBIG, f"it is over {max_bytes // 10**6:,} MB")
     return content.getvalue()

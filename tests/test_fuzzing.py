@@ -5,8 +5,11 @@ import pytest
 from tests.fuzzing import TRIALS, try_input, watched
 
 FOUND = {
-    "flag": [369],
-    "hook": [0],
+    "copilot": [177],
+    "settings": [1104],
+    "budget": [1337],
+    "flag": [369, 1414],
+    "hook": [0, 1150],
     "scenarios": [18],
     "prices": [435],
     "export": [139, 151, 215, 260],

@@ -4,10 +4,12 @@ import os
 import resource
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import ctxsim
+from ctxsim.analyze.readers.claude import scanner
 from tests.conftest import ROOT
 from tests.transcripts import START_MS, response, write
 
@@ -153,3 +155,36 @@ def test_a_pipe_or_a_link_to_itself_holds_nothing_up(session, monkeypatch, cli, 
         assert cli("check", session, "--max-cost-usd", 9).code in (0, 2)
         assert cli("check", folder).code == 2
         (folder / name).unlink()
+
+
+@pytest.mark.parametrize("kind", ["claude", "codex", "copilot", "vscode", "printed"])
+@pytest.mark.parametrize("error", [FileNotFoundError, PermissionError])
+def test_a_file_that_goes_after_it_was_found_is_named(small_samples, monkeypatch, cli, kind, error):
+    folder = max((small_samples / kind).iterdir())
+    lost, real_open = max(folder.rglob("*.json*"), key=lambda f: f.stat().st_size), Path.open
+
+    def failing_open(path, *arguments, **options):
+        if path == lost:
+            raise error(0, "Gone")
+        return real_open(path, *arguments, **options)
+
+    monkeypatch.setattr(Path, "open", failing_open)
+    assert lost.name in cli("report", folder, "--json").text
+    assert cli("check", folder, "--max-cost-usd", 999).code == 2
+
+
+def test_a_line_that_is_finished_while_we_read_counts_once_it_is_whole(session, monkeypatch):
+    first, second = session.read_bytes().splitlines(keepends=True)
+    session.write_bytes(first + second[:50])
+    real_decoded = scanner.decoded
+
+    def growing(*arguments):
+        session.write_bytes(first + second)
+        return real_decoded(*arguments)
+
+    monkeypatch.setattr(scanner, "decoded", growing)
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(session.parent.parent))
+    (session.parent.parent / "projects").symlink_to(session.parent)
+    during, after = ctxsim.report().totals, ctxsim.report().totals
+    assert (during["requests"], during["skipped_lines"]) == (1, 1)
+    assert (after["requests"], after["skipped_lines"]) == (2, 0)

@@ -167,3 +167,8 @@ def test_tracelab(tmp_path):
     assert loaded.requests["started"][0] == datetime(2026, 12, 13, 9, 0, 1, tzinfo=UTC)
     assert loaded.trace.tool_results.request.tolist() == [1]
     assert loaded.problems["line"].to_list() == [6]
+
+
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path):
+    table = saved(tmp_path, CLEAN.replace("café", "丰救炽鼓"))
+    assert ctxsim.load(table).conversations["project"].to_list() == ["丰救炽鼓"]

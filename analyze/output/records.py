@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,7 +19,15 @@ def records(columns: Columns) -> list[dict[str, Any]]:
 
 
 def to_json(value: object) -> str:
-    return msgspec.json.format(msgspec.json.encode(value), indent=2).decode() + "\n"
+    return msgspec.json.format(_encoded(value), indent=2).decode() + "\n"
+
+
+def _encoded(value: object) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeError:  # a file's name that is not UTF-8, or half an emoji in a setting
+        text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode(errors="replace")
+        return msgspec.json.encode(json.loads(text))
 
 
 def through_jq(value: object, program: str) -> str:
@@ -26,7 +35,7 @@ def through_jq(value: object, program: str) -> str:
     import jq
 
     try:
-        results = jq.compile(program).input_text(msgspec.json.encode(value).decode()).all()
+        results = jq.compile(program).input_text(_encoded(value).decode()).all()
     except ValueError as error:
         raise InputError(f"--jq: {' '.join(str(error).split())}") from None
     return "".join(map(to_json, results))

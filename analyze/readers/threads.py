@@ -245,7 +245,9 @@ class Lines(Generic[R]):
             elif self._matters(value):
                 place = str(error).rpartition("`$.")[2].rstrip("`")
                 scan.problems.append((scan.lines, f"{place} has an unexpected value"))
-        except (ValueError, RecursionError):
+        except RecursionError:
+            scan.problems.append((scan.lines, "nested too deep"))
+        except ValueError:
             scan.problems.append((scan.lines, "not valid JSON, or cut short"))
         else:
             self._take(scan, record)

@@ -137,7 +137,7 @@ def policy_for(subject: Logged, scenario: Scenario, recorded: Recorded) -> Polic
     start = min(percent or _default_start(subject, tokens, percents), percents.wait)
     now = window_in_force(model, limit, None if scenario.auto_compact is False else start, seen)
     old_tokens = old_limit or default_limit(old_model)
-    old_start = old_percent or _default_start(subject, old_tokens, percents)
+    old_start = min(old_percent or _default_start(subject, old_tokens, percents), percents.wait)
 
     def share(percent: float) -> int:
         return round(tokens * percent / 100) if now.trigger_tokens else NEVER

@@ -9,14 +9,14 @@ from contextlib import closing, suppress
 
 import polars as pl
 
-BAD_COUNTS = [-1, -(2**63), 0.5, 10**9 + 1, 2**63 - 1, 2**63, 10**30, 1e308, "many", [1], {"a": 1}]
-NUMBERS = [0, 1, 2, 3, 7, 1_000, 100_000, 200_001, 10**9, 2**31, 1e-9, float("nan"), float("inf")]
+BAD_COUNTS = [-1, -(2**63), 0.5, 10**13 + 1, 2**63 - 1, 2**63, 10**30, 1e308, "many", [1], {"a": 1}]
+NUMBERS = [0, 1, 2, 3, 7, 1_000, 100_000, 200_001, 10**9, 10**12, 1e-9, float("nan"), float("inf")]
 TEXTS = [
     *("", " ", "0", "12", "-5", "1e999", "nan", "inf", "9" * 5_000, "²", "٣", "100k", "0k", "1M"),
     *("auto", "off", "5m", "1h", "50%", "main", "haiku", "gpt-5.5", "inherit", "codex", "summary"),
     *("0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59", "2099-12-31T00:00:00Z"),
     *("2020-01-01", "2027-02-30", "~nobody-here/x", "C:\\Users\\dev", "a\0b", "\ud83d", "\x1b[2J"),
-    *("..", "=", "a=b=c", "{", "[1m]", "1..9", "100k..1M:0", "1,2", "'", "(", "x" * 300),
+    *("..", "=", "a=b=c", "{", "[1m]", "1:9:2", "100k:1M:0", "1,2", "'", "(", "x" * 300),
 ]
 VALUES = [*BAD_COUNTS, *NUMBERS * 2, *TEXTS, None, True, False, [], {}, [[]], [None], [{}]]
 _NESTED = "nested-here"
@@ -167,7 +167,7 @@ def mutation_for(file, rng):
 def typed_value(rng):
     """What might follow a flag."""
     text = str(rng.choice(VALUES))
-    joint = rng.choice(["=", "..", ",", ":", ".", "k", "e", " ", ""])
+    joint = rng.choice(["=", ":9:", ",", ":", ".", "k", "e", " ", ""])
     return rng.choice(
         [text, text, text + joint + str(rng.choice(VALUES)), text[: rng.randrange(6)]]
     )

@@ -89,6 +89,7 @@ def write_samples(root):
     summary = turn | {"debugName": "summarizeConversationHistory-full"}
     test_clients_reading.debug_log(root / "vscode/one", "main.jsonl", "s1", turn, summary, turn)
     shutil.copytree(FIXTURES / "export-v1", root / "export")
+    shutil.copytree(root / "claude/compaction-markers", root / "store/one")
     (root / "baseline/one").mkdir(parents=True)
     shutil.copy(FIXTURES / "budgets/baseline.json", root / "baseline/one")
     hook = {

@@ -1,14 +1,20 @@
 """What is done with each kind of input, and what must hold if it is accepted."""
 
+import io
 import math
+import os
+from contextlib import redirect_stderr
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import ctxsim
 from ctxsim.analyze import values
 from ctxsim.analyze.options import ReplayOptions
 from ctxsim.api.check import check_hook
 from ctxsim.simulate.sizes import read_size
-from tests.fuzzing.mutations import typed_value
+from tests.fuzzing.mutations import of_bytes, typed_value
 from tests.fuzzing.samples import FIXTURES
 
 _SETTINGS = [
@@ -84,6 +90,21 @@ def _hook(folder, rng):
     check_hook(payload, max_cost_usd=1)
 
 
+def _store(folder, rng):
+    """A damaged file of our own costs nothing while the transcripts exist."""
+    with (
+        TemporaryDirectory() as kept,
+        redirect_stderr(io.StringIO()),
+        patch.dict(os.environ, CLAUDE_CONFIG_DIR=str(folder), CTXSIM_HOME=kept),
+    ):
+        ctxsim.load()
+        for file in sorted(Path(kept).rglob("*")):
+            if file.is_file() and rng.random() < 0.5:
+                file.write_bytes(of_bytes(file.read_bytes(), rng))
+        stored, fresh = (ctxsim.replay(no_store=off, ttl="1h") for off in (False, True))
+    assert (stored.recorded, stored.simulated) == (fresh.recorded, fresh.simulated)
+
+
 def _baseline(folder, rng):
     shown(ctxsim.check(_trace(), baseline=_only_file(folder), max_growth_percent=10))
 
@@ -112,7 +133,8 @@ TRIALS = {
     "budget": (3, lambda folder, _: shown(ctxsim.check(_trace(), budget=_only_file(folder)))),
     "baseline": (2, _baseline),
     "hook": (1, _hook),
+    "store": (1, _store),
     "flag": (7, _flag),
-    "value": (60, lambda _, rng: rng.choice(_PARSERS)(typed_value(rng))),
+    "value": (59, lambda _, rng: rng.choice(_PARSERS)(typed_value(rng))),
 }
 """By kind: its share of every 100 inputs, and what takes a sample's folder."""

@@ -204,7 +204,9 @@ def salvage(line: bytes) -> tuple[list[Record], str]:
             position = _after_gap(text, end)
     except _BadCountError as error:
         return records, f"{error} is not a whole number from 0 to {MAX_COUNT:,}"
-    except DECODE_ERRORS:
+    except RecursionError:
+        return records, "nested too deep"
+    except ValueError:
         is_wide = b"\0" in line[:4] and line.count(0) < len(line) - 1
         return records, "not UTF-8 text" if is_wide else "not valid JSON, or cut short"
     return records, ""

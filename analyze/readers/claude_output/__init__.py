@@ -33,7 +33,7 @@ def claims(file: Path) -> bool:
     try:
         return file.is_file() and _starts_like_output(file, file.stat().st_ctime_ns)
     except OSError:
-        return False
+        return file.suffix.lower() != ".jsonl"  # it may be one, so some reader must list it
 
 
 @lru_cache(maxsize=4096)

@@ -12,6 +12,7 @@ from charset_normalizer import from_bytes
 
 from ctxsim.analyze.paths import rest_of
 from ctxsim.analyze.readers.batches import batches_of
+from ctxsim.analyze.readers.exports import MOST_CALLS_LOADED
 from ctxsim.analyze.readers.files import source_name
 from ctxsim.analyze.readers.tables import UNREADABLE, bare, opened, shape_of
 from ctxsim.analyze.readers.tables.names import column_named
@@ -32,13 +33,21 @@ def read_file(file: Path) -> Trace:
                 return read_tracelab(chain.from_iterable(batches_of(stream)), source)
             content = rest_of(stream)
         if shape == "parquet":
-            return read_frame(pl.read_parquet(content), source)
+            return _read_parquet(content, source)
         if shape == "jsonl":
             return _read_jsonl(content, source)
         return _read_csv(content, source)
     except (*UNREADABLE, csv.Error, pl.exceptions.PolarsError) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"{source} could not be read as {shape}: {cause}.") from None
+
+
+def _read_parquet(content: bytes, source: str) -> Trace:
+    """A small file can hold any number of rows."""
+    rows = pl.scan_parquet(content)
+    if rows.select(pl.len()).collect().item() > MOST_CALLS_LOADED:
+        raise InputError(f"{source} has over {MOST_CALLS_LOADED:,} rows, the most that are loaded.")
+    return read_frame(rows.collect(), source)
 
 
 def _read_csv(content: bytes, source: str) -> Trace:
