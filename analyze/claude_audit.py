@@ -7,10 +7,10 @@ from typing import Any, cast
 
 import numpy as np
 
+from ctxsim.analyze.discovery import discover, managed_dir
 from ctxsim.analyze.output import words
 from ctxsim.analyze.paths import home_of
 from ctxsim.analyze.scenarios import client_config
-from ctxsim.analyze.settings_files import discover, managed_dir
 from ctxsim.analyze.study import Study
 from ctxsim.analyze.values import option
 from ctxsim.simulate.audit import Audit, Rules

@@ -1,4 +1,4 @@
-"""`optimize` for a client whose settings are a few `Control`s: the one that moves its trigger."""
+"""Which of a client's settings to search, and a choice of them as options of `replay`."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from ctxsim.analyze import client_settings
-from ctxsim.analyze.scenarios import FIELDS
+from ctxsim.analyze.scenarios import FIELDS, spelled
 from ctxsim.analyze.study import Study
+from ctxsim.simulate.claude.advice import Adviser
+from ctxsim.simulate.claude.recorded import Recorded
 from ctxsim.simulate.knobs import Choices, Knob, Paste, applied
 from ctxsim.simulate.scenario import EVERY, Scenario
 from ctxsim.simulate.sizes import AUTO
@@ -16,9 +18,11 @@ SIZES = (*range(60_000, 300_000, 10_000), *range(300_000, 800_000, 50_000))
 PERCENTS = tuple(range(20, 95, 5))
 LEAST_TRIGGER_TOKENS = 60_000
 
+_OPTIONS = {field: option for option, field in FIELDS.items()}
+
 
 class ClientAdviser:
-    """It has the methods of Claude Code's `Adviser`."""
+    """Claude Code's `Adviser` for any other client: it tries the control that moves the trigger."""
 
     def __init__(self, study: Study, base: Scenario) -> None:
         self.client, self.base = study.replayer.client, base
@@ -60,3 +64,25 @@ class ClientAdviser:
     def notes(self, choices: Choices) -> Iterator[str]:
         if self.control.caveat:
             yield f"{self.control.key} {self.control.caveat}."
+
+
+def adviser_for(study: Study, base: Scenario) -> Adviser | ClientAdviser:
+    replayer = study.replayer
+    if not isinstance(replayer.recorded, Recorded):
+        return ClientAdviser(study, base)
+    return Adviser(replayer.recorded, study.is_shown, base, replayer.policies(base))
+
+
+def as_option(knob: Knob, value: Any) -> Any:
+    return spelled(_OPTIONS[knob.field], value)
+
+
+def options_of(choices: Choices) -> dict[str, Any]:
+    """As keywords of `replay`."""
+    options: dict[str, Any] = {}
+    for knob, value in choices.items():
+        if knob.key:
+            options.setdefault(_OPTIONS[knob.field], {})[knob.key] = as_option(knob, value)
+        else:
+            options[_OPTIONS[knob.field]] = as_option(knob, value)
+    return options

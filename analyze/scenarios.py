@@ -123,7 +123,8 @@ def spelled(option: str, parsed: Any) -> Any:
 def client_config(options: Mapping[str, Any], book: PriceBook) -> ClientConfig:
     if not options.keys() & {"settings", "agents", "env"}:
         return ClientConfig(resolve_alias=book.resolve_alias)
-    from ctxsim.analyze.settings_files import parse_env, read_agents, read_settings
+    from ctxsim.analyze.agent_files import read_agents
+    from ctxsim.analyze.settings_files import parse_env, read_settings
 
     def path(given: FilePath) -> str | Path:
         return given if isinstance(given, str) else Path(given)

@@ -2,7 +2,9 @@
 
 import pytest
 
-from ctxsim.analyze.settings_files import discover, parse_env, read_agents, read_settings
+from ctxsim.analyze.agent_files import read_agents
+from ctxsim.analyze.discovery import discover
+from ctxsim.analyze.settings_files import parse_env, read_settings
 from ctxsim.simulate.claude.config import ClientConfig
 from ctxsim.simulate.errors import InputError
 from tests.test_client_settings import KEY, agent_text, write

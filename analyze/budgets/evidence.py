@@ -123,7 +123,7 @@ def with_names(dataset: Dataset, budgets: Collection[Budget], agents: Any) -> Da
     table = dataset.trace.conversations
     if not any(map(is_hidden_type, table.agent_type.values)):
         return dataset
-    from ctxsim.analyze.settings_files import read_agents
+    from ctxsim.analyze.agent_files import read_agents
 
     names = [name for budget in budgets for name in budget.scope.agent_type]
     names += read_agents(agents) if agents else ()

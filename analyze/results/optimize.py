@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ctxsim.analyze.client_advice import adviser_for, as_option, options_of
 from ctxsim.analyze.client_settings import lines_to_paste
-from ctxsim.analyze.fixes import adviser_for, as_option, options_of
 from ctxsim.analyze.output.page import Page
 from ctxsim.analyze.output.records import Columns
 from ctxsim.analyze.results import coverage, replay_notes

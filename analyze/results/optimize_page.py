@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ctxsim.analyze.fixes import as_option
+from ctxsim.analyze.client_advice import as_option
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Bullets, Grid, Page, Snippet
 from ctxsim.analyze.results import coverage, replay_notes

@@ -3,8 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from ctxsim.analyze.client_advice import ClientAdviser
-from ctxsim.analyze.fixes import adviser_for
+from ctxsim.analyze.client_advice import ClientAdviser, adviser_for
 from ctxsim.analyze.grids import Point
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Slider
