@@ -25,9 +25,9 @@ from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.groups import group_max
 from ctxsim.simulate.models import is_extended, with_suffix
 from ctxsim.simulate.policy import Defaults
-from ctxsim.simulate.prices import PriceBook
+from ctxsim.simulate.price_book import PriceBook
 from ctxsim.simulate.sizes import parse_window
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import MAIN
 
 RECENT_SESSIONS = 20
 OTHER_SUBAGENTS = "other subagents"

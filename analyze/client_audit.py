@@ -22,7 +22,7 @@ from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.policy import Client, Control, Policy
 from ctxsim.simulate.scenario import EVERY, Scenario
 from ctxsim.simulate.snapshots import COUNT_ERROR, Logged, SnapshotRecording
-from ctxsim.simulate.trace import FIVE_MINUTES_S, MAIN
+from ctxsim.simulate.terms import FIVE_MINUTES_S, MAIN
 
 _NEAR = 0.85
 

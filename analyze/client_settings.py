@@ -12,8 +12,7 @@ from ctxsim.analyze.user_files import read_document
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.policy import Client, Control
 from ctxsim.simulate.sizes import LEAST_PROMPT_LIMIT_TOKENS, MAX_TOKENS
-from ctxsim.simulate.trace import MAIN
-from ctxsim.simulate.work import CLIENT_BYTES_PER_TOKEN
+from ctxsim.simulate.terms import CLIENT_BYTES_PER_TOKEN, MAIN
 
 _EXPECTED = {
     "tokens": f"a whole number of tokens, from 1 to {MAX_TOKENS:,}",

@@ -16,7 +16,7 @@ from ctxsim.analyze.selection import select
 from ctxsim.simulate.clients import ALL, client_named, clients_of
 from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.errors import InputError, unknown_name
-from ctxsim.simulate.prices import PriceBook
+from ctxsim.simulate.price_book import PriceBook
 from ctxsim.simulate.replay import Replayer
 from ctxsim.simulate.scenario import Assumptions
 from ctxsim.simulate.steps.runner import RUNNER

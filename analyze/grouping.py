@@ -11,7 +11,8 @@ from ctxsim.simulate.columns import Flags, Ints, Labels
 from ctxsim.simulate.errors import unknown_name
 from ctxsim.simulate.groups import number_groups
 from ctxsim.simulate.models import canonical_id
-from ctxsim.simulate.trace import MAIN, Trace
+from ctxsim.simulate.terms import MAIN
+from ctxsim.simulate.trace import Trace
 
 UNKNOWN = "unknown"
 _QUARTER_HOUR_MS = 900_000  # every time zone's days start on one

@@ -14,7 +14,8 @@ from ctxsim.simulate.misses import Miss, missed_tokens
 from ctxsim.simulate.models import LONG_CONTEXT_TOKENS
 from ctxsim.simulate.scenario import EVERY, Scenario
 from ctxsim.simulate.sizes import AUTO
-from ctxsim.simulate.trace import HOUR_S, MAIN, Cause
+from ctxsim.simulate.terms import HOUR_S, MAIN
+from ctxsim.simulate.trace import Cause
 from ctxsim.simulate.work import Work
 
 

@@ -22,7 +22,7 @@ from ctxsim.simulate.clients import client_of
 from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.policy import Client
-from ctxsim.simulate.prices import PriceBook
+from ctxsim.simulate.price_book import PriceBook
 from ctxsim.simulate.scenario import Assumptions, Pace, Scenario
 from ctxsim.simulate.sizes import (
     AUTO,
@@ -32,8 +32,8 @@ from ctxsim.simulate.sizes import (
     parse_tool_bytes,
     parse_window,
 )
-from ctxsim.simulate.trace import MAIN, Kind, Trace
-from ctxsim.simulate.work import CLIENT_BYTES_PER_TOKEN
+from ctxsim.simulate.terms import CLIENT_BYTES_PER_TOKEN, MAIN
+from ctxsim.simulate.trace import Kind, Trace
 
 T = TypeVar("T")
 

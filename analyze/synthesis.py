@@ -25,7 +25,7 @@ from ctxsim.analyze.scenarios import assumptions_from, scenario_from
 from ctxsim.analyze.study import LATEST, Study
 from ctxsim.analyze.workload_files import read_workload
 from ctxsim.simulate.errors import blamed_on
-from ctxsim.simulate.prices import PriceBook
+from ctxsim.simulate.price_book import PriceBook
 from ctxsim.simulate.replay import Replayed
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.synth.draft import draft

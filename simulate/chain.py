@@ -6,11 +6,11 @@ import numpy as np
 
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.groups import at, earliest_marked, group_max, group_min, latest_marked
+from ctxsim.simulate.terms import TIME_BITS
 from ctxsim.simulate.trace import Cause, Kind, Trace
 
-_TIME_BITS = 42
 _LOW_BITS = 2**20 - 1
-_RESUMES_WITHIN_MS = 10_000
+RESUMES_WITHIN_MS = 10_000
 
 
 class Chain:
@@ -148,9 +148,9 @@ class Chain:
         row = np.where(is_waited_for, row, -1)
         slack_ms = at(self.rows.start_ms, row) - ended_ms
         least_ms = group_min(
-            row[is_waited_for], slack_ms[is_waited_for], len(self.rows), _RESUMES_WITHIN_MS
+            row[is_waited_for], slack_ms[is_waited_for], len(self.rows), RESUMES_WITHIN_MS
         )
-        row = np.where(at(least_ms, row) < _RESUMES_WITHIN_MS, row, -1)
+        row = np.where(at(least_ms, row) < RESUMES_WITHIN_MS, row, -1)
         return row, slack_ms - at(least_ms, row)
 
     def _previous(self, is_marked: Flags) -> Ints:
@@ -165,7 +165,7 @@ class Chain:
 
     def _parent_row_after(self, time_ms: Ints) -> Ints:
         def position(conversation: Ints, time_ms: Ints) -> Ints:
-            return np.asarray((conversation << _TIME_BITS) + time_ms.clip(0, (1 << _TIME_BITS) - 1))
+            return np.asarray((conversation << TIME_BITS) + time_ms.clip(0, (1 << TIME_BITS) - 1))
 
         ordered = np.maximum.accumulate(position(self.conversation, self.rows.start_ms))
         return np.searchsorted(ordered, position(self.parent, time_ms), side="right")

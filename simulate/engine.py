@@ -24,7 +24,8 @@ from ctxsim.simulate.steps.arrays import (
     Threads,
 )
 from ctxsim.simulate.steps.runner import RUNNER
-from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, Cause, Kind
+from ctxsim.simulate.terms import FIVE_MINUTES_S, HOUR_S
+from ctxsim.simulate.trace import Cause, Kind
 from ctxsim.simulate.work import Work
 
 CACHE_FIELDS = attrgetter("model", "ttl_s", "summary_ttl_s", "min_cacheable_tokens", "bills_writes")

@@ -1,7 +1,10 @@
 """Group-by on numpy columns. A group is a small integer; -1 stands for "no such row"."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ctxsim.simulate.columns import Flags, Floats, Ints
 
@@ -89,3 +92,16 @@ def running_sum(group: Ints, values: Ints) -> Ints:
     total = np.cumsum(values)
     starts = np.flatnonzero(np.diff(group, prepend=-1))
     return total - np.repeat((total - values)[starts], np.diff(starts, append=len(group)))
+
+
+def starts_of(counts: Sequence[int] | Ints) -> Ints:
+    """The first row of each group, if groups of these sizes follow one another."""
+    sizes = np.asarray(counts, np.int64)
+    return np.cumsum(sizes) - sizes
+
+
+def opens_run(values: NDArray[Any]) -> Flags:
+    """Whether each value differs from the one before it."""
+    is_new = np.ones(len(values), np.bool_)
+    is_new[1:] = values[1:] != values[:-1]
+    return is_new

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ctxsim.simulate.chain import RESUMES_WITHIN_MS
 from ctxsim.simulate.columns import Ints
 from ctxsim.simulate.groups import at, group_max, number_groups, running_sum
 from ctxsim.simulate.prefixes import Prefixes
 from ctxsim.simulate.scenario import Pace
-from ctxsim.simulate.trace import FIVE_MINUTES_S
+from ctxsim.simulate.terms import FIVE_MINUTES_S
 
 DEFAULT_STAGGER_MS = 5_000
 DEFAULT_CONCURRENT = 16
 MOST_WORKFLOW_AGENTS = 1_000
-_RESUMES_WITHIN_MS = 10_000
 
 
 class WorkflowRun:
@@ -45,7 +45,7 @@ class WorkflowRun:
             return -1
         later = slice(self.spawned_by + 1, work.stop_row[work.conversation[self.spawned_by]])
         lag_ms = work.rows.start_ms[later] - self.end_ms.max()
-        found = np.flatnonzero((lag_ms >= 0) & (lag_ms < _RESUMES_WITHIN_MS))
+        found = np.flatnonzero((lag_ms >= 0) & (lag_ms < RESUMES_WITHIN_MS))
         return later.start + int(found[0]) if len(found) else -1
 
     @cached_property

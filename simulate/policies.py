@@ -7,7 +7,7 @@ from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.policy import Policy, Subject
 from ctxsim.simulate.replay import Replayer
 from ctxsim.simulate.scenario import Scenario, most_specific
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import MAIN
 
 _SIZES = ("windows", "agent_windows", "percent")
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.groups import at, first_known, group_median, latest_marked, number_groups
+from ctxsim.simulate.terms import UNKNOWN_TYPE
 from ctxsim.simulate.work import Work
 
 TYPICAL_PREFIX_SHARE = 0.6  # of the first prompt; the median read after a real compaction
@@ -23,7 +24,7 @@ class Prefixes:
     def _kind(self) -> Ints:
         """Per conversation. One whose type is unknown is not assumed to share with any other."""
         table = self.work.trace.conversations
-        alone = np.where(table.agent_type.equals("unknown"), np.arange(len(table)), -1)
+        alone = np.where(table.agent_type.equals(UNKNOWN_TYPE), np.arange(len(table)), -1)
         shared = (table.client, table.label, table.directory, table.agent_type, table.effort)
         return number_groups(*(column.codes for column in shared), table.shape.codes, alone)[0]
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from ctxsim.simulate.columns import Flags, Floats, Ints, Labels, Rows, Table
 from ctxsim.simulate.groups import number_groups, starts_of_runs
-from ctxsim.simulate.price_book import Card, day_of, is_long_context
-from ctxsim.simulate.price_book import PriceBook as PriceBook
+from ctxsim.simulate.price_book import Card, PriceBook, day_of, is_long_context
 from ctxsim.simulate.trace import TOKEN_COLUMNS, Requests
 
 NO_TIER = np.iinfo(np.int64).max

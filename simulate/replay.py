@@ -16,7 +16,7 @@ from ctxsim.simulate.estimates import Estimates, Level, estimate
 from ctxsim.simulate.groups import at
 from ctxsim.simulate.paced_engine import PacedEngine
 from ctxsim.simulate.policy import Policy
-from ctxsim.simulate.prices import PriceBook
+from ctxsim.simulate.price_book import PriceBook
 from ctxsim.simulate.scenario import Assumptions, Pace, Scenario
 from ctxsim.simulate.steps.arrays import Calls
 from ctxsim.simulate.trace import TOKEN_COLUMNS, Cause, Ending, Kind, Requests, Trace

@@ -20,7 +20,8 @@ from ctxsim.simulate.models import Model, canonical_id
 from ctxsim.simulate.policy import AS_RECORDED, Policy, Recording, Subject, Subjects
 from ctxsim.simulate.scenario import Scenario, most_specific
 from ctxsim.simulate.steps.arrays import NEVER
-from ctxsim.simulate.trace import FIVE_MINUTES_S, Cause
+from ctxsim.simulate.terms import FIVE_MINUTES_S
+from ctxsim.simulate.trace import Cause
 
 COUNT_ERROR = 0.1
 """How far our count can be from a client's own, where it does not log that."""

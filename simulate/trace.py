@@ -14,9 +14,7 @@ import numpy as np
 
 from ctxsim.simulate.columns import Flags, Floats, Ints, Labels, Table
 from ctxsim.simulate.groups import distinct
-from ctxsim.simulate.terms import FIVE_MINUTES_S as FIVE_MINUTES_S
-from ctxsim.simulate.terms import HOUR_S as HOUR_S
-from ctxsim.simulate.terms import MAIN as MAIN
+from ctxsim.simulate.terms import MAIN
 
 SYNTHETIC = "-synthetic"
 """Ends the client version of a request that was made up from a workload."""
@@ -134,7 +132,7 @@ class Conversations(Table):
     parent: Labels  # id of the conversation that spawned it, in the same session
     continues_key: Ints  # forks: `Requests.key` of the last turn copied from the original, else 0
     client: Labels  # one of `CLIENTS`
-    agent_type: Labels  # MAIN, the subagent's type, or "unknown"
+    agent_type: Labels  # MAIN, the subagent's type, or UNKNOWN_TYPE
     project: Labels  # a short name: the last part of the working directory
     directory: Labels  # the working directory
     branch: Labels
@@ -181,6 +179,11 @@ class Problems(Table):
     line: Ints  # from 1; 0 when the whole file was left out
     cause: Labels
 
+    @classmethod
+    def of(cls, rows: Sequence[tuple[str, int, str]]) -> Self:
+        source, line, cause = zip(*rows, strict=True) if rows else ((), (), ())
+        return cls.build(len(rows), source=source, line=line, cause=cause)
+
 
 @dataclass(frozen=True, eq=False)
 class Trace:
@@ -191,8 +194,8 @@ class Trace:
     problems: Problems = field(default_factory=lambda: Problems.build(0))
 
     @classmethod
-    def empty(cls) -> Self:
-        return cls(Requests.build(0), Conversations.build(0))
+    def empty(cls, problems: Sequence[tuple[str, int, str]] = ()) -> Self:
+        return cls(Requests.build(0), Conversations.build(0), problems=Problems.of(problems))
 
     @classmethod
     def concat(cls, traces: Sequence[Self]) -> Self:

@@ -9,10 +9,11 @@ from ctxsim.simulate.clients import client_named, clients_of
 from ctxsim.simulate.columns import Ints
 from ctxsim.simulate.estimates import summary_estimate
 from ctxsim.simulate.groups import at
-from ctxsim.simulate.prices import PriceBook
+from ctxsim.simulate.price_book import PriceBook
 from ctxsim.simulate.scenario import Assumptions
 from ctxsim.simulate.steps.context import INSTRUCTION_TOKENS, summary_call
-from ctxsim.simulate.trace import HOUR_S, TOKEN_COLUMNS, Cause, Trace
+from ctxsim.simulate.terms import HOUR_S
+from ctxsim.simulate.trace import TOKEN_COLUMNS, Cause, Trace
 from ctxsim.simulate.work import Work
 
 _IDLE_FROM_MS, _IDLE_TO_MS = 50 * 60_000, 65 * 60_000

@@ -20,8 +20,9 @@ from ctxsim.simulate.groups import (
 )
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.policy import Client
-from ctxsim.simulate.prices import PriceBook
-from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, Kind, Trace
+from ctxsim.simulate.price_book import PriceBook
+from ctxsim.simulate.terms import CLIENT_BYTES_PER_TOKEN, FIVE_MINUTES_S, HOUR_S
+from ctxsim.simulate.trace import Kind, Trace
 
 # Medians over public transcripts; the byte figures are for the tokenizer before Opus 4.7.
 TOOL_BYTES_PER_TOKEN = 3.16
@@ -29,7 +30,6 @@ PROSE_BYTES_PER_TOKEN = 3.4
 MAIN_OPENING_TOKENS = 34_000
 SUBAGENT_OPENING_TOKENS = 15_500
 
-CLIENT_BYTES_PER_TOKEN = 4  # how the client sizes unsent messages in a compaction's own count
 SUMMARY_WRAPPER_BYTES = 700
 UNCACHED_TAIL_TOKENS = 3  # what follows the last cache breakpoint
 REATTACHED_FILES = 5

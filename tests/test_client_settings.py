@@ -13,7 +13,7 @@ from ctxsim.simulate.claude.trigger import reserve_tokens, window_in_force
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.models import Model, is_extended
 from ctxsim.simulate.sizes import parse_tokens, parse_window
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import MAIN
 
 BOOK = load_prices()
 SONNET, HAIKU, OLD_HAIKU = "claude-sonnet-5-5", "claude-haiku-5-5", "claude-haiku-4-5"

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 import ctxsim
-from ctxsim.simulate.trace import MAIN, Cause, Conversations, Kind, Requests, Trace
+from ctxsim.simulate.terms import MAIN
+from ctxsim.simulate.trace import Cause, Conversations, Kind, Requests, Trace
 from tests.transcripts import START_MS
 
 SONNET = "claude-sonnet-5-5"

@@ -17,7 +17,7 @@ from ctxsim.simulate.claude.trigger import COMPACT_BUFFER_TOKENS, OUTPUT_RESERVE
 from ctxsim.simulate.knobs import applied
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.scenario import EVERY, Scenario
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import MAIN
 
 _WINDOWS = (1_000_000, 400_000, 300_000, 200_000, 150_000, 120_000, 100_000)
 

@@ -16,6 +16,7 @@ from ctxsim.simulate.columns import Flags, Floats, Ints
 from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.groups import group_max, group_sum
 from ctxsim.simulate.models import canonical_id
+from ctxsim.simulate.terms import UNKNOWN_TYPE
 from ctxsim.simulate.totals import LARGE_PROMPT_TOKENS
 from ctxsim.simulate.trace import Cause, Ending, Kind
 
@@ -72,7 +73,7 @@ class Measured:
     def _is_blurred(self) -> Flags:
         """Usage from `claude -p` output that may belong to any agent of its session."""
         rows, table = self.run.trace.requests, self.run.trace.conversations
-        has_no_agent = rows.is_total | table.agent_type.equals("unknown")[rows.conversation]
+        has_no_agent = rows.is_total | table.agent_type.equals(UNKNOWN_TYPE)[rows.conversation]
         return has_no_agent & table.is_printed[rows.conversation]
 
     @property

@@ -16,7 +16,7 @@ from ctxsim.analyze.options import as_list
 from ctxsim.analyze.output.words import printable
 from ctxsim.analyze.paths import as_path
 from ctxsim.simulate.errors import InputError
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import MAIN, UNKNOWN_TYPE
 
 HEADROOM = 1.2
 _SHARE_HEADROOM = 0.05
@@ -36,7 +36,7 @@ def starter_text(evidence: Evidence, folder: Path) -> str:
     if doubts := [*evidence.unread, *whole.doubts]:
         raise InputError(f"No budget was written, as the figures are not whole. {doubts[0]}")
     types = evidence.run.trace.conversations.agent_type[whole.conversations].present()
-    scopes = [Scope((name,), per="agent") for name in types if name not in (MAIN, "unknown")]
+    scopes = [Scope((name,), per="agent") for name in types if name not in (MAIN, UNKNOWN_TYPE)]
     inputs = {"paths": evidence.dataset.paths, **evidence.options}
     parts = [_OPENING, "".join(_input_lines(inputs, folder))]
     parts += ["".join(_table(one)) for one in (whole, *map(evidence.measured, scopes))]

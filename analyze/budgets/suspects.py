@@ -12,7 +12,7 @@ from ctxsim.simulate.claude.findings import findings
 from ctxsim.simulate.claude.resolve import in_force
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.policy import Policy, Subject
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import MAIN
 
 _WINDOW = controls.AGENT_WINDOW.name
 _SHOWN_APART = ("session_window", "agent_window", "default_window")

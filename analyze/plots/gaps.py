@@ -14,8 +14,8 @@ from ctxsim.analyze.ttl_bucket import TtlBucket
 from ctxsim.simulate.clients import clients_of
 from ctxsim.simulate.columns import Floats
 from ctxsim.simulate.scenario import Scenario
-from ctxsim.simulate.terms import NO_CHANGE_USD
-from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, TOKEN_COLUMNS
+from ctxsim.simulate.terms import FIVE_MINUTES_S, HOUR_S, NO_CHANGE_USD
+from ctxsim.simulate.trace import TOKEN_COLUMNS
 
 _SHORTEST_S, _LONGEST_S = 60, 24 * HOUR_S
 _ZONES = (

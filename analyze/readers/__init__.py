@@ -47,10 +47,11 @@ def joined(
 ) -> "Trace":
     """What the readers found in these paths, if it is anything."""
     from ctxsim.analyze.readers.overlap import merged
+    from ctxsim.simulate.trace import Trace
 
     traces = [trace for trace in found if trace is not None]
     if unread:
-        traces.append(_only_problems(unread))
+        traces.append(Trace.empty([(source, 0, cause) for source, cause in unread]))
     if not traces:
         raise nothing_in(paths, "Transcripts are *.jsonl files, usually in ~/.claude/projects.")
     trace = merged(traces)
@@ -82,14 +83,6 @@ def files_by_reader(
 
 def readers() -> dict[str, Reader]:
     return {client: cast(Reader, import_module(f"{__name__}.{client}")) for client in _READERS}
-
-
-def _only_problems(unread: "Sequence[Unread]") -> "Trace":
-    from ctxsim.simulate.trace import Conversations, Problems, Requests, Trace
-
-    sources, causes = zip(*unread, strict=True)
-    problems = Problems.build(len(unread), source=sources, cause=causes)
-    return Trace(Requests.build(0), Conversations.build(0), problems=problems)
 
 
 def _first_problem(trace: "Trace") -> str:

@@ -2,8 +2,9 @@
 
 import errno
 import io
-from collections.abc import Callable, Iterator
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Generic, Protocol, TypeVar
 
 R = TypeVar("R")
 
@@ -28,7 +29,25 @@ def batches_of(lines: LineSource) -> Iterator[list[bytes]]:
         yield batch
 
 
-def decoded(lines: list[bytes], decode: Callable[[bytes], R]) -> list[R | bytes]:
+class WholeLines(Generic[R]):
+    """Each line, decoded if it can be. A last one that has no end is left in `tail`."""
+
+    def __init__(self, batches: Iterable[list[bytes]], decode: Callable[[bytes], R]) -> None:
+        self._batches, self._decode, self.tail = batches, decode, b""
+
+    def __iter__(self) -> Iterator[R | bytes]:
+        return chain.from_iterable(self._by_batch())
+
+    def _by_batch(self) -> Iterator[list[R | bytes]]:
+        for lines in self._batches:
+            if not lines[-1].endswith(b"\n"):
+                self.tail = lines.pop()
+            yield _decoded(lines, self._decode)
+            if self.tail:
+                return
+
+
+def _decoded(lines: list[bytes], decode: Callable[[bytes], R]) -> list[R | bytes]:
     """A line that `decode` refuses stays as it is."""
     records: list[R | bytes] = []
     rest = iter(lines)

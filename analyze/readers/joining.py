@@ -8,6 +8,7 @@ import numpy as np
 
 from ctxsim.analyze.readers.threads import CALL_FIELDS, NANO_CENTS_PER_USD, Scan, Thread
 from ctxsim.simulate.columns import Ints, Labels
+from ctxsim.simulate.groups import starts_of
 from ctxsim.simulate.trace import (
     ClientTotals,
     Conversations,
@@ -28,7 +29,7 @@ def joined(client: str, scans: Sequence[Scan], cost_usd: Mapping[str, float] = {
     scans = sorted(scans, key=lambda scan: scan.source)
     threads, scan_of, identity = _in_order(scans)
     texts = Labels.of(text for scan in scans for text in ("", *scan.texts))
-    first_text = _starts([len(scan.texts) + 1 for scan in scans])[scan_of]
+    first_text = starts_of([len(scan.texts) + 1 for scan in scans])[scan_of]
     counts = [thread.count for thread in threads]
     columns = _columns([thread.rows() for thread in threads], CALL_FIELDS)
     thread = np.repeat(np.arange(len(threads)), counts)
@@ -47,7 +48,7 @@ def joined(client: str, scans: Sequence[Scan], cost_usd: Mapping[str, float] = {
     owner = np.repeat(np.arange(len(threads)), [len(each.results) // 24 for each in threads])
     tool_results = ToolResults.build(
         len(owner),
-        request=results["call"] + _starts(counts)[owner],
+        request=results["call"] + starts_of(counts)[owner],
         tool=texts[results["tool"] + first_text[owner]],
         size_bytes=results["size_bytes"],
     )
@@ -57,7 +58,7 @@ def joined(client: str, scans: Sequence[Scan], cost_usd: Mapping[str, float] = {
         _conversations(client, [threads[first] for first in firsts.tolist()]),
         tool_results.take(results["call"] < np.array(counts, np.int64)[owner]),
         ClientTotals.build(len(cost_usd), session=cost_usd, cost_usd=list(cost_usd.values())),
-        _problems(scans),
+        Problems.of([(scan.source, *problem) for scan in scans for problem in scan.problems]),
     )
     return _each_call_once(trace)
 
@@ -81,11 +82,6 @@ def _columns(pieces: Sequence[bytearray], names: Sequence[str]) -> dict[str, Any
     return dict(zip(names, rows.T.copy(), strict=True))
 
 
-def _starts(counts: Sequence[int]) -> Ints:
-    sizes = np.array(counts, np.int64)
-    return np.cumsum(sizes) - sizes
-
-
 def _conversations(client: str, threads: Sequence[Thread]) -> Conversations:
     return Conversations.build(
         len(threads),
@@ -93,12 +89,6 @@ def _conversations(client: str, threads: Sequence[Thread]) -> Conversations:
         project=[PureWindowsPath(thread.directory).name for thread in threads],
         **{name: [getattr(thread, name) for thread in threads] for name in _DESCRIBED},
     )
-
-
-def _problems(scans: Sequence[Scan]) -> Problems:
-    found = [(scan.source, *problem) for scan in scans for problem in scan.problems]
-    source, line, cause = zip(*found, strict=True) if found else ((), (), ())
-    return Problems.build(len(found), source=source, line=line, cause=cause)
 
 
 def _each_call_once(trace: Trace) -> Trace:

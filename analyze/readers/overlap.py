@@ -7,9 +7,8 @@ import numpy as np
 
 from ctxsim.simulate.columns import Flags, Ints, Labels
 from ctxsim.simulate.groups import earliest_marked, group_max, group_min, group_sum, number_groups
+from ctxsim.simulate.terms import TIME_BITS
 from ctxsim.simulate.trace import ClientTotals, Conversations, Kind, Problems, Trace
-
-_TIME_BITS = 42
 
 
 def merged(traces: Sequence[Trace]) -> Trace:
@@ -125,8 +124,8 @@ def _greatest(group: Ints, *merits: Ints | Flags) -> Ints:
 
 def _in_order(owner: Ints, identity: Ints, start_ms: Ints) -> Ints:
     """Each copy of a conversation keeps its own order, and several copies interleave by time."""
-    copy = owner << _TIME_BITS
-    time_ms = np.maximum.accumulate(copy + start_ms.clip(0, (1 << _TIME_BITS) - 1)) - copy
+    copy = owner << TIME_BITS
+    time_ms = np.maximum.accumulate(copy + start_ms.clip(0, (1 << TIME_BITS) - 1)) - copy
     first_copy = group_min(identity, np.arange(len(identity)), len(identity), len(identity))
     return np.lexsort((time_ms, first_copy[identity[owner]]))
 

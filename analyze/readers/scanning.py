@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 S = TypeVar("S")
 
+EARLIEST_MS, LATEST_MS = 1_577_836_800_000, 4_102_444_800_000
+"""A time is believed from the year 2020 to 2100."""
+
 
 class Scanned(NamedTuple, Generic[S]):
     whole: S

@@ -17,9 +17,10 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import astuple
 
-from ctxsim.analyze.readers.batches import BATCH_BYTES, LineSource, batches_of, decoded
+from ctxsim.analyze.readers.batches import BATCH_BYTES, LineSource, WholeLines, batches_of
 from ctxsim.analyze.readers.files import why_unread
-from ctxsim.analyze.readers.scanning import Scanned, key_of
+from ctxsim.analyze.readers.scanning import EARLIEST_MS, LATEST_MS, Scanned, key_of
+from ctxsim.simulate.terms import CLIENT_BYTES_PER_TOKEN
 
 R = TypeVar("R")
 S = TypeVar("S", bound="Scan")
@@ -33,9 +34,6 @@ SUMMARY: Final = 1
 TOTAL: Final = 3
 AUTO: Final = 1
 MANUAL: Final = 2
-
-BYTES_PER_TOKEN = 4
-_EARLIEST_MS, _LATEST_MS = 1_577_836_800_000, 4_102_444_800_000  # the years 2020 and 2100
 
 
 class Call(Struct, gc=False, array_like=True):
@@ -137,7 +135,7 @@ class Thread(Struct, omit_defaults=True):
         call.after_prompt = call.message_bytes = 0
 
     def unsent_tokens(self) -> int:
-        return sum(size_bytes for _, size_bytes in self.unsent) // BYTES_PER_TOKEN
+        return sum(size_bytes for _, size_bytes in self.unsent) // CLIENT_BYTES_PER_TOKEN
 
     def result_bytes(self) -> Counter[int]:
         """By the call that first sent them."""
@@ -218,19 +216,14 @@ class Lines(Generic[R]):
 
     def _read(self, scan: Scan, batches: Iterable[list[bytes]]) -> bytes:
         """Takes in whole lines, and gives back a last one that has no end."""
-        take, tail = self._take, b""
-        for lines in batches:
-            if not lines[-1].endswith(b"\n"):
-                tail = lines.pop()
-            for record in decoded(lines, self._decode):
-                scan.lines += 1
-                if isinstance(record, bytes):
-                    self._salvage(scan, record)
-                else:
-                    take(scan, record)
-            if tail:
-                break
-        return tail
+        take, lines = self._take, WholeLines(batches, self._decode)
+        for record in lines:
+            scan.lines += 1
+            if isinstance(record, bytes):
+                self._salvage(scan, record)
+            else:
+                take(scan, record)
+        return lines.tail
 
     def _salvage(self, scan: Scan, line: bytes) -> None:
         """Takes blank lines, byte-order marks, stray bytes, half an emoji and counts like 5.0."""
@@ -272,4 +265,4 @@ def time_ms(text: str | None) -> int:
         ms = int((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp() * 1000 + 0.5)
     except ValueError:
         return 0
-    return ms if _EARLIEST_MS <= ms < _LATEST_MS else 0
+    return ms if EARLIEST_MS <= ms < LATEST_MS else 0

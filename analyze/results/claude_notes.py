@@ -11,7 +11,7 @@ from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.policy import Policy
 from ctxsim.simulate.scenario import Scenario, most_specific
 from ctxsim.simulate.sizes import AUTO
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import MAIN
 
 Shown = list[tuple[Subject, Policy]]
 

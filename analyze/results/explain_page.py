@@ -11,7 +11,7 @@ from ctxsim.analyze.results import coverage, explain_timeline, tables
 from ctxsim.analyze.results.explain import Explanation
 from ctxsim.analyze.results.explain_timeline import Track, cause_name
 from ctxsim.simulate.clients import CLIENTS, clients_of
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import MAIN
 
 TIMELINE_ROWS = 10
 LISTED_ROWS = 4

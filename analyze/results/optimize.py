@@ -18,8 +18,7 @@ from ctxsim.simulate.groups import group_sum
 from ctxsim.simulate.knobs import applied
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.search import Change, Option, Search
-from ctxsim.simulate.terms import NO_CHANGE_USD
-from ctxsim.simulate.trace import HOUR_S
+from ctxsim.simulate.terms import HOUR_S, NO_CHANGE_USD
 
 if TYPE_CHECKING:
     from ctxsim.analyze.plots.style import Plot

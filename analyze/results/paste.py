@@ -12,7 +12,7 @@ from ctxsim.simulate.knobs import Knob
 from ctxsim.simulate.policy import Client
 from ctxsim.simulate.scenario import EVERY, Scenario
 from ctxsim.simulate.sizes import AUTO
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import MAIN
 
 
 def snippets(settings: Mapping[str, Any], agents: Mapping[str, Any]) -> Iterator[Snippet]:

@@ -14,8 +14,9 @@ from ctxsim.simulate.groups import distinct
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.policy import AS_RECORDED, Policy, Subject
 from ctxsim.simulate.scenario import EVERY, Scenario
+from ctxsim.simulate.terms import MAIN
 from ctxsim.simulate.totals import Totals
-from ctxsim.simulate.trace import MAIN, Ending
+from ctxsim.simulate.trace import Ending
 
 ENDINGS = {
     "stopped_agents": Ending.THRASHED,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ctxsim.analyze.grouping import Groups, name_of
-from ctxsim.analyze.options import ReportOptions, as_list
+from ctxsim.analyze.options import ReportOptions, as_list, only
 from ctxsim.analyze.output.page import Grid
 from ctxsim.analyze.output.words import flag_name
 from ctxsim.analyze.study import Study
@@ -61,9 +61,9 @@ def group_grid(
 
 def command(study: Study, name: str, **added: str) -> str:
     """A command line for the same transcripts, with the same filters, prices and estimates."""
-    kept = {key: v for key, v in study.given.items() if key in ReportOptions.__annotations__}
+    kept = only(study.given, ReportOptions)
     line = ["ctxsim", name, *map(str, study.dataset.paths)]
     for key, given in ({"client": study.dataset.client} | kept | added).items():
         for value in as_list(given):
-            line += [flag_name(key), *[str(value)] * (value is not True)]
+            line += [flag_name(key)] if value is True else [flag_name(key), str(value)]
     return shlex.join(line)

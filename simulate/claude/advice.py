@@ -14,8 +14,9 @@ from ctxsim.simulate.knobs import Choices, Knob, Paste, Reach
 from ctxsim.simulate.models import canonical_id, version_number
 from ctxsim.simulate.policy import AS_RECORDED, Policy
 from ctxsim.simulate.scenario import EVERY, Scenario, most_specific
+from ctxsim.simulate.terms import FIVE_MINUTES_S, HOUR_S, MAIN
 from ctxsim.simulate.totals import LARGE_PROMPT_TOKENS
-from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, MAIN, Cause
+from ctxsim.simulate.trace import Cause
 
 CLIFF_WINDOW_TOKENS = 133_000
 """The largest window whose trigger is not above 100,000."""

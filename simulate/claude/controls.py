@@ -7,14 +7,22 @@ from enum import Enum
 from typing import Any, Generic, TypeVar
 
 from ctxsim.simulate.sizes import AUTO, MAX_TOKENS, MIN_WINDOW_TOKENS, WindowSize, read_size
-from ctxsim.simulate.terms import FIVE_MINUTES_S, HOUR_S, MAIN
+from ctxsim.simulate.terms import FIVE_MINUTES_S, HOUR_S, MAIN, UNKNOWN_TYPE
 
 T = TypeVar("T")
 
 TTL_SECONDS = {"5m": FIVE_MINUTES_S, "1h": HOUR_S}
 TTL_NAMES = {0: "off"} | {seconds: name for name, seconds in TTL_SECONDS.items()}
 BUILT_IN_TYPES = frozenset(
-    {MAIN, "unknown", "general-purpose", "Explore", "Plan", "claude-code-guide", "statusline-setup"}
+    {
+        MAIN,
+        UNKNOWN_TYPE,
+        "general-purpose",
+        "Explore",
+        "Plan",
+        "claude-code-guide",
+        "statusline-setup",
+    }
     | {"Bash", "claude", "fork", "output-style-setup", "workflow-subagent"}
 )
 """The agent types that no user's file defines."""

@@ -17,6 +17,7 @@ from ctxsim.simulate.columns import Ints
 from ctxsim.simulate.groups import group_min
 from ctxsim.simulate.models import Model
 from ctxsim.simulate.steps.arrays import NEVER
+from ctxsim.simulate.terms import UNKNOWN_TYPE
 
 # The client compares an estimate with the trigger, and real logs put it up to 7% under the prompt.
 _TOLERANCE = 0.08
@@ -79,7 +80,7 @@ class Effects:
         found: dict[str, list[_Conversation]] = {}
         for row, turns in self._turns.items():
             agent_type, models = self.table.agent_type.at(row), rows.model[turns].present()
-            if len(models) == 1 and agent_type != "unknown":
+            if len(models) == 1 and agent_type != UNKNOWN_TYPE:
                 model, version = self.work.book.model(models[0]), rows.version.at(turns[-1])
                 found.setdefault(agent_type, []).append(
                     _Conversation(row, agent_type, model, version, turns)

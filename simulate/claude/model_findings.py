@@ -8,7 +8,7 @@ from ctxsim.simulate.claude.config import ClientConfig
 from ctxsim.simulate.claude.resolve import InForce, in_force, models_in_use
 from ctxsim.simulate.claude.trigger import reserve_tokens
 from ctxsim.simulate.models import LONG_CONTEXT_TOKENS, Model, is_extended
-from ctxsim.simulate.prices import PriceBook
+from ctxsim.simulate.price_book import PriceBook
 from ctxsim.simulate.sizes import MIN_WINDOW_TOKENS
 from ctxsim.simulate.terms import MAIN
 

@@ -15,7 +15,7 @@ from ctxsim.simulate.policy import AS_RECORDED, Client, Policy
 from ctxsim.simulate.scenario import EVERY, Scenario, most_specific
 from ctxsim.simulate.sizes import AUTO, MIN_WINDOW_TOKENS
 from ctxsim.simulate.steps.arrays import NEVER
-from ctxsim.simulate.trace import FIVE_MINUTES_S, HOUR_S, MAIN
+from ctxsim.simulate.terms import FIVE_MINUTES_S, HOUR_S, MAIN
 
 
 def policy_for(subject: Subject, scenario: Scenario, recorded: Recorded) -> Policy:

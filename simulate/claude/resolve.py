@@ -8,7 +8,7 @@ from ctxsim.simulate.claude.config import Choice, ClientConfig
 from ctxsim.simulate.claude.controls import TTL_SECONDS
 from ctxsim.simulate.claude.trigger import Window, window_in_force
 from ctxsim.simulate.models import Model
-from ctxsim.simulate.terms import MAIN
+from ctxsim.simulate.terms import MAIN, UNKNOWN_TYPE
 
 Billing = Literal["api", "subscription", "credits"]
 
@@ -83,7 +83,7 @@ def models_in_use(config: ClientConfig, seen: Mapping[str, str]) -> dict[str, st
     defined = {
         name: config.subagent_model(name, main_model) for name in config.agents if name != MAIN
     }
-    built_in = {name: seen[name] for name in sorted(seen.keys() - {*defined, MAIN, "unknown"})}
+    built_in = {name: seen[name] for name in sorted(seen.keys() - {*defined, MAIN, UNKNOWN_TYPE})}
     return {MAIN: main_model} | defined | built_in
 
 

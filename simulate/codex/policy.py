@@ -13,8 +13,9 @@ from ctxsim.simulate.policy import Client, Control, Counts, Policy
 from ctxsim.simulate.scenario import Scenario, most_specific
 from ctxsim.simulate.snapshots import COUNT_ERROR, Logged, SnapshotRecording, roundest
 from ctxsim.simulate.steps.arrays import NEVER, READS_HISTORY, READS_NOTHING
+from ctxsim.simulate.terms import CLIENT_BYTES_PER_TOKEN
 from ctxsim.simulate.trace import Cause, Requests
-from ctxsim.simulate.work import CLIENT_BYTES_PER_TOKEN, Work
+from ctxsim.simulate.work import Work
 
 TRIGGER_PERCENT = 90
 UNKNOWN_MODEL_WINDOW_TOKENS = 272_000

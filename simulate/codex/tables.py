@@ -8,8 +8,9 @@ from ctxsim.simulate.columns import Flags, Floats
 from ctxsim.simulate.estimates import ENOUGH_COMPACTIONS
 from ctxsim.simulate.groups import group_max, group_sum
 from ctxsim.simulate.snapshots import COUNT_ERROR, SnapshotRecording
+from ctxsim.simulate.terms import CLIENT_BYTES_PER_TOKEN
 from ctxsim.simulate.trace import Cause, Requests
-from ctxsim.simulate.work import CLIENT_BYTES_PER_TOKEN, Work
+from ctxsim.simulate.work import Work
 
 
 def with_estimated_steps(recording: SnapshotRecording, trigger_tokens: Floats) -> Requests:

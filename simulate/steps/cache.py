@@ -1,7 +1,7 @@
 """Second loop: which part of each prompt is read from the cache, written to it, or neither."""
 
 from ctxsim.simulate.steps.arrays import NEVER, CacheRules, Calls, Steps, Threads
-from ctxsim.simulate.trace import HOUR_S
+from ctxsim.simulate.terms import HOUR_S
 
 
 def run(

@@ -13,10 +13,12 @@ from ctxsim.simulate.clients import CLIENTS, client_named
 from ctxsim.simulate.columns import Flags, Ints, Labels
 from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.groups import at, running_sum
-from ctxsim.simulate.prices import PriceBook
+from ctxsim.simulate.models import is_extended, with_suffix
+from ctxsim.simulate.price_book import PriceBook
 from ctxsim.simulate.synth.cast import LAST_ANSWER, Cast
 from ctxsim.simulate.synth.workload import Agent, Role, Workload, place_of
-from ctxsim.simulate.trace import MAIN, SYNTHETIC, Conversations, Requests, ToolResults, Trace
+from ctxsim.simulate.terms import MAIN
+from ctxsim.simulate.trace import SYNTHETIC, Conversations, Requests, ToolResults, Trace
 from ctxsim.simulate.work import REWRITTEN, TOOL_BYTES_PER_TOKEN, UNCACHED_TAIL_TOKENS
 
 VERSION = f"2.1.358{SYNTHETIC}"
@@ -113,7 +115,7 @@ class _Draft:
             maker = self.book.resolve_alias(self.client.usual_model).partition("-")[0]
             known = [m for m in self.book.model_ids() if m.startswith(maker)]
             raise InputError(f"{place}.model: {unknown_name('model', role.model, known)}")
-        return model + "[1m]" * name.endswith("[1m]")
+        return with_suffix(model, is_extended(name))
 
     @cached_property
     def _bytes_per_token(self) -> Any:

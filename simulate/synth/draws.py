@@ -15,7 +15,7 @@ from zlib import crc32
 import numpy as np
 
 from ctxsim.simulate.columns import Flags, Floats, Ints
-from ctxsim.simulate.errors import InputError
+from ctxsim.simulate.errors import InputError, blamed_on
 from ctxsim.simulate.sizes import read_size
 from ctxsim.simulate.synth.workload import Amount, Distribution, Quantity
 
@@ -73,10 +73,8 @@ class Draws:
 
 def table(place: str, quantity: Quantity, unit: Unit) -> Ints:
     """The values that a quantity can take, each as often as it takes it."""
-    try:
+    with blamed_on(place):
         return np.rint(_values(quantity, unit) * unit.scale).astype(np.int64)
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
 
 
 def _values(quantity: Quantity, unit: Unit) -> Floats:

@@ -14,7 +14,8 @@ from ctxsim.simulate.scenario import Assumptions
 from ctxsim.simulate.synth.cast import Cast
 from ctxsim.simulate.synth.habits import MOST_COUNTS, Kind, Stretches, means
 from ctxsim.simulate.synth.workload import Agent, Main, Phase, Quantity, Spawn, Workload, place_of
-from ctxsim.simulate.trace import HOUR_S, MAIN, Requests
+from ctxsim.simulate.terms import HOUR_S, MAIN, UNKNOWN_TYPE
+from ctxsim.simulate.trace import Requests
 from ctxsim.simulate.work import Work
 
 _STAND_IN = Main(model="haiku", turns=1, prefix_tokens=0, opening_tokens=0, output_tokens=0)
@@ -129,7 +130,7 @@ class Fit:
 
 
 def _type_of(kind: Kind) -> str:
-    return "untyped" if kind.agent_type == "unknown" else kind.agent_type[:150]
+    return "untyped" if kind.agent_type == UNKNOWN_TYPE else kind.agent_type[:150]
 
 
 def _written(rows: Requests, chosen: Ints) -> int:

@@ -10,7 +10,7 @@ from ctxsim.simulate.clients import client_of
 from ctxsim.simulate.columns import Flags, Floats, Ints
 from ctxsim.simulate.estimates import MAIN_REREAD
 from ctxsim.simulate.groups import at, group_max, group_sum, number_groups, running_sum
-from ctxsim.simulate.models import STANDARD_CONTEXT_TOKENS, canonical_id
+from ctxsim.simulate.models import STANDARD_CONTEXT_TOKENS, canonical_id, with_suffix
 from ctxsim.simulate.prefixes import Prefixes
 from ctxsim.simulate.sizes import MIN_WINDOW_TOKENS
 from ctxsim.simulate.synth.draws import MOST
@@ -96,7 +96,7 @@ class Stretches:
             np.log2(np.maximum(size / _SMALLEST_CLASS_TOKENS, 0.5)) // 1,
         )
         return [
-            Kind(self, kind == index, self.model.at(one) + "[1m]" * bool(is_extended[one]))
+            Kind(self, kind == index, with_suffix(self.model.at(one), is_extended[one]))
             for index, one in enumerate(first)
         ]
 

@@ -6,7 +6,7 @@ from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.pacing import MOST_WORKFLOW_AGENTS
 from ctxsim.simulate.synth.draws import COUNT, POSITIVE_COUNT, table
 from ctxsim.simulate.synth.workload import Main, Workload, launches, place_of
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import MAIN, UNKNOWN_TYPE
 
 MOST_REQUESTS = 5_000_000
 MOST_CONVERSATIONS = 200_000
@@ -27,7 +27,7 @@ def parents_first(workload: Workload) -> list[str]:
                 f"{place_of(name)}: nothing starts this agent. "
                 "Name it under [[main.spawns]] or [[main.phases]]."
             )
-        if (kind.type or name) in (MAIN, "unknown"):
+        if (kind.type or name) in (MAIN, UNKNOWN_TYPE):
             raise InputError(f"{place_of(name)}: {kind.type or name!r} is reserved. Rename it.")
     try:
         return list(TopologicalSorter(parents).static_order())

@@ -9,9 +9,11 @@ import numpy as np
 from ctxsim.analyze.readers.claude.conversations import Placed, describe_conversations
 from ctxsim.analyze.readers.claude.copies import Copies, find_copies
 from ctxsim.analyze.readers.claude.scan import BOUNDARY, CALLS, PART, SUMMARY_CALL, TURN, Scan
-from ctxsim.analyze.readers.claude.sightings import Packed, Sightings, opens_run, pair, starts_of
+from ctxsim.analyze.readers.claude.sightings import Packed, Sightings, pair
 from ctxsim.analyze.readers.claude.summaries import by_summariser, match_summaries
 from ctxsim.simulate.columns import Flags, Ints
+from ctxsim.simulate.groups import opens_run, starts_of
+from ctxsim.simulate.terms import TIME_BITS
 from ctxsim.simulate.trace import (
     Cause,
     ClientTotals,
@@ -26,7 +28,6 @@ _FROM_BOUNDARY = (
     *("thread", "session", "role", "line", "key", "version", "end_ms", "after_prompt"),
     *("is_manual", "tokens_before", "summary_bytes", "kept_last_step"),
 )
-_TIME_BITS = 42
 
 
 def assemble(scans: Iterable[Scan], borrowed: Collection[str] = ()) -> Trace:
@@ -103,13 +104,13 @@ def _is_asked_for(
 def _in_order(copies: Copies, kept: Ints, conversation: Ints) -> Ints:
     """Conversations by their start; within each, file order, with several files merged by time."""
     kept = kept[np.argsort(copies.original[kept])]
-    thread = copies.merged["thread"][kept].astype(np.int64) << _TIME_BITS
+    thread = copies.merged["thread"][kept].astype(np.int64) << TIME_BITS
     time_ms = np.maximum.accumulate(thread + copies.merged["response_ms"][kept]) - thread
     _, first, member = np.unique(conversation[kept], return_index=True, return_inverse=True)
     began_ms = np.full(len(first), np.iinfo(np.int64).max)
     np.minimum.at(began_ms, member, time_ms)
     rank = np.argsort(np.lexsort((first, began_ms)))
-    return kept[np.argsort(rank[member] << _TIME_BITS | time_ms, kind="stable")]
+    return kept[np.argsort(rank[member] << TIME_BITS | time_ms, kind="stable")]
 
 
 def _requests(sightings: Sightings, placed: Placed, own_row: Ints) -> Requests:

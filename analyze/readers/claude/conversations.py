@@ -8,11 +8,11 @@ import numpy as np
 
 from ctxsim.analyze.readers.claude.copies import Copies
 from ctxsim.analyze.readers.claude.scan import BOUNDARY, TURN, Spawn, Thread
-from ctxsim.analyze.readers.claude.sightings import Packed, Sightings, opens_run
+from ctxsim.analyze.readers.claude.sightings import Packed, Sightings
 from ctxsim.simulate.columns import Flags, Ints
-from ctxsim.simulate.trace import MAIN, Conversations, Ending
-
-UNKNOWN_TYPE = "unknown"
+from ctxsim.simulate.groups import opens_run
+from ctxsim.simulate.terms import MAIN, UNKNOWN_TYPE
+from ctxsim.simulate.trace import Conversations, Ending
 
 
 @dataclass(frozen=True, eq=False)

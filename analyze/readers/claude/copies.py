@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctxsim.analyze.readers.claude.scan import BOUNDARY, PART
-from ctxsim.analyze.readers.claude.sightings import Packed, Sightings, opens_run, pair
+from ctxsim.analyze.readers.claude.sightings import Packed, Sightings, pair
 from ctxsim.simulate.columns import Flags, Ints
+from ctxsim.simulate.groups import opens_run
 
 _NEVER = np.iinfo(np.int64).max
 

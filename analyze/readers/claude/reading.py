@@ -8,9 +8,9 @@ from msgspec import Struct
 from ctxsim.analyze.readers.claude.records import Record, Usage
 from ctxsim.analyze.readers.claude.scan import Call, Scan, Thread
 from ctxsim.analyze.readers.claude.usage import Tokens
+from ctxsim.analyze.readers.scanning import EARLIEST_MS, LATEST_MS
 
 _EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
-_EARLIEST_MS, _LATEST_MS = 1_577_836_800_000, 4_102_444_800_000  # the years 2020 and 2100
 _MAX_REMEMBERED = 1000
 _T = TypeVar("_T")
 
@@ -67,7 +67,7 @@ class Reading:
         scan, time = self.scan, record.timestamp
         if time is not None:
             ms = ((time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND
-            if _EARLIEST_MS <= ms < _LATEST_MS:
+            if EARLIEST_MS <= ms < LATEST_MS:
                 scan.clock_ms = ms
                 if not scan.opened_ms:
                     scan.opened_ms = ms

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from ctxsim.analyze.paths import content_of
-from ctxsim.analyze.readers.batches import BATCH_BYTES, batches_of, decoded
+from ctxsim.analyze.readers.batches import BATCH_BYTES, WholeLines, batches_of
 from ctxsim.analyze.readers.claude import compactions, layout, turns
 from ctxsim.analyze.readers.claude.reading import Reading
 from ctxsim.analyze.readers.claude.records import (
@@ -64,21 +64,16 @@ def _read_meta(file: Path, scan: Scan) -> bool:
 
 def _read_lines(scan: Scan, batches: Iterable[list[bytes]]) -> bytes:
     """Takes in whole lines, and gives back a last one that has no end."""
-    reading, tail = Reading(scan), b""
-    for lines in batches:
-        if not lines[-1].endswith(b"\n"):
-            tail = lines.pop()
-        for record in decoded(lines, decode_record):
-            scan.lines += 1
-            if isinstance(record, Record):
-                _take(reading, record)
-            else:
-                _salvage(reading, record)
-        if tail:
-            break
+    reading, lines = Reading(scan), WholeLines(batches, decode_record)
+    for record in lines:
+        scan.lines += 1
+        if isinstance(record, Record):
+            _take(reading, record)
+        else:
+            _salvage(reading, record)
     for thread in scan.threads:
         turns.close_response(reading, thread)
-    return tail
+    return lines.tail
 
 
 def _salvage(reading: Reading, line: bytes) -> None:

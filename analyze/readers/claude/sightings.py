@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ctxsim.analyze.readers.claude.scan import CALLS, PROBLEMS, RESULTS, Layout, Scan, Thread
-from ctxsim.simulate.columns import Flags, Ints, Labels
+from ctxsim.simulate.columns import Ints, Labels
+from ctxsim.simulate.groups import starts_of
 
 Packed = NDArray[np.void]
 
@@ -72,18 +73,6 @@ def compact_labels(codes: NDArray[Any], texts: Sequence[str]) -> Labels:
     is_used = np.bincount(codes, minlength=len(texts)) > 0
     used = Labels.of(texts[code] for code in np.flatnonzero(is_used).tolist())
     return used[(np.cumsum(is_used) - 1)[codes]]
-
-
-def starts_of(counts: Sequence[int] | Ints) -> Ints:
-    sizes = np.asarray(counts, np.int64)
-    return np.cumsum(sizes) - sizes
-
-
-def opens_run(values: NDArray[Any]) -> Flags:
-    """Whether each value differs from the one before it."""
-    is_new = np.ones(len(values), np.bool_)
-    is_new[1:] = values[1:] != values[:-1]
-    return is_new
 
 
 def pair(high: NDArray[Any], low: NDArray[Any]) -> Ints:

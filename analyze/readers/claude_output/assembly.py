@@ -27,19 +27,17 @@ from ctxsim.simulate.groups import group_sum, number_groups
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.prices import price, rate_cards
 from ctxsim.simulate.steps.context import INSTRUCTION_TOKENS
+from ctxsim.simulate.terms import CLIENT_BYTES_PER_TOKEN, MAIN, UNKNOWN_TYPE
 from ctxsim.simulate.trace import (
-    MAIN,
     TOKEN_COLUMNS,
     Cause,
     ClientTotals,
     Conversations,
     Kind,
-    Problems,
     Requests,
     ToolResults,
     Trace,
 )
-from ctxsim.simulate.work import CLIENT_BYTES_PER_TOKEN
 
 _SIDE_CALL_TOKENS = 20_000  # more unprinted prompt than this could hide a turn
 _LEAST_USD = 1e-12  # gives a weight to a total that has no price of its own
@@ -63,11 +61,7 @@ class _Row:
 def assemble(sessions: Sequence[Session], problems: Sequence[Problem]) -> Trace:
     origins = fork_origins(sessions)
     traces = [_Session(session, origins.get(session.id)).trace() for session in sessions]
-    sources, lines, causes = zip(*problems, strict=True) if problems else ((), (), ())
-    unread = Problems.build(len(problems), source=sources, line=lines, cause=causes)
-    trace = Trace.concat(
-        [*traces, Trace(Requests.build(0), Conversations.build(0), problems=unread)]
-    )
+    trace = Trace.concat([*traces, Trace.empty(problems)])
     return replace(trace, requests=_with_charges(trace))
 
 
@@ -231,7 +225,7 @@ def _tool_results(rows: Sequence[_Row]) -> ToolResults:
 
 def _type_of(thread: Thread, session: Session) -> str:
     is_impostor = thread is not session.main and thread.agent_type == session.main.agent_type
-    return f"{thread.agent_type} (subagent)" if is_impostor else thread.agent_type or "unknown"
+    return f"{thread.agent_type} (subagent)" if is_impostor else thread.agent_type or UNKNOWN_TYPE
 
 
 def _printed(thread: Thread) -> Iterator[_Row]:

@@ -10,7 +10,7 @@ from ctxsim.analyze.readers.claude.turns import result_size
 from ctxsim.analyze.readers.claude.usage import Tokens, tokens_of
 from ctxsim.analyze.readers.claude_output.events import AgentResult, Event, events_in
 from ctxsim.analyze.readers.files import source_name, why_unread
-from ctxsim.simulate.trace import MAIN
+from ctxsim.simulate.terms import MAIN
 
 Problem = tuple[str, int, str]
 _SPAWNING_TOOLS = ("Agent", "Task")

@@ -14,6 +14,7 @@ from ctxsim.analyze.readers.copilot.records import Amount, Duration, Usage
 from ctxsim.analyze.readers.files import source_name, why_unread
 from ctxsim.analyze.readers.scanning import key_of
 from ctxsim.analyze.readers.threads import AUTO, SUMMARY, Call, Count, Thread, time_ms
+from ctxsim.simulate.terms import UNKNOWN_TYPE
 
 _TABLE = "assistant_usage_events"
 _TRIES = 3
@@ -100,7 +101,7 @@ def _thread_of(row: _Row, threads: dict[tuple[str, str], Thread]) -> Thread:
     main = threads.setdefault((session, session), Thread(session, session))
     name = row.agent_id or row.parent_tool_call_id or session
     if (session, name) not in threads:
-        threads[session, name] = Thread(name, session, session, "unknown", main.directory)
+        threads[session, name] = Thread(name, session, session, UNKNOWN_TYPE, main.directory)
     return threads[session, name]
 
 

@@ -24,6 +24,7 @@ from ctxsim.analyze.readers.threads import (
     Thread,
     time_ms,
 )
+from ctxsim.simulate.terms import UNKNOWN_TYPE
 
 
 class Agent(Struct, omit_defaults=True):
@@ -83,7 +84,7 @@ def _open(log: Log, event: Event, data: Data) -> None:
 def _spawn(log: Log, name: str, event: Event, data: Data) -> Agent:
     main, spawn_id = log.threads[0], data.tool_call_id or ""
     parent = log.caller_of.get(spawn_id) or main.id
-    thread = Thread(name, main.session, parent, data.agent_name or "unknown", main.directory)
+    thread = Thread(name, main.session, parent, data.agent_name or UNKNOWN_TYPE, main.directory)
     thread.branch, thread.opened_ms = main.branch, time_ms(event.timestamp)
     log.agents[name] = Agent(len(log.threads), spawn_id, input_ms=thread.opened_ms)
     log.threads.append(thread)

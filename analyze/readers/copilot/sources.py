@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from ctxsim.analyze.readers.copilot.events import Log, empty_total
-from ctxsim.analyze.readers.threads import BYTES_PER_TOKEN, NANO_CENTS_PER_USD, TURN, Call, Thread
+from ctxsim.analyze.readers.threads import NANO_CENTS_PER_USD, TURN, Call, Thread
 from ctxsim.simulate.models import version_number
+from ctxsim.simulate.terms import CLIENT_BYTES_PER_TOKEN, UNKNOWN_TYPE
 
 _RECORDS_USAGE_FROM = (1, 0, 102)
 _CLOCK_SLACK_MS = 1_000  # the database can round its times down to a second
@@ -60,7 +61,9 @@ def _session(log: Log, stored: Stored) -> list[Thread]:
     threads = {thread.id: thread for thread in log.threads}
     stored = {name if name in threads else named.get(name, name): c for name, c in stored.items()}
     for name in stored.keys() - threads.keys():
-        threads[name] = Thread(name, main.session, main.id, "unknown", main.directory, main.branch)
+        threads[name] = Thread(
+            name, main.session, main.id, UNKNOWN_TYPE, main.directory, main.branch
+        )
     own = {name: thread.calls() for name, thread in threads.items()}
     # From its first usage record on, the events hold every request themselves.
     recorded = (c.end_ms for calls in own.values() for c in calls if _is_logged_turn(c))
@@ -152,7 +155,7 @@ def _finished(
             turns.append(call)
         elif call.cause and turns:
             after = [was_at.get(id(each), -1) for each in calls[place + 1 : place + 2]]
-            unsent_tokens = sum(unsent_bytes[each] for each in after) // BYTES_PER_TOKEN
+            unsent_tokens = sum(unsent_bytes[each] for each in after) // CLIENT_BYTES_PER_TOKEN
             call.tokens_before = turns[-1].prompt_tokens + turns[-1].output_tokens + unsent_tokens
             ended = bisect_right(turns, call.start_ms, key=lambda turn: turn.end_ms)
             call.overlapped_turns = len(turns) - ended

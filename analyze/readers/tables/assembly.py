@@ -8,8 +8,8 @@ from ctxsim.analyze.export.tables import as_table
 from ctxsim.analyze.readers.codex.rollout import raw_window
 from ctxsim.analyze.readers.scanning import key_of
 from ctxsim.analyze.readers.tables import names
+from ctxsim.simulate.terms import MAIN, UNKNOWN_TYPE
 from ctxsim.simulate.trace import (
-    MAIN,
     TOKEN_COLUMNS,
     Cause,
     Conversations,
@@ -119,7 +119,10 @@ def _described(conversations: pl.DataFrame) -> pl.DataFrame:
     is_openai = pl.col("model").str.contains("(?i)gpt-")
     usual_client = pl.when(is_openai).then(pl.lit("codex")).otherwise(pl.lit("claude"))
     return conversations.with_columns(
-        agent_type=pl.when(is_main).then(pl.lit(MAIN)).otherwise("agent_type").fill_null("unknown"),
+        agent_type=pl.when(is_main)
+        .then(pl.lit(MAIN))
+        .otherwise("agent_type")
+        .fill_null(UNKNOWN_TYPE),
         parent=pl.when(~is_main).then(pl.coalesce("parent", "session")),
         client=pl.col("client").str.to_lowercase().fill_null(usual_client),
         directory="project",

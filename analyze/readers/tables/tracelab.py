@@ -10,6 +10,7 @@ import polars as pl
 
 from ctxsim.analyze.readers.tables import bare
 from ctxsim.analyze.readers.tables.assembly import assemble
+from ctxsim.simulate.terms import UNKNOWN_TYPE
 from ctxsim.simulate.trace import Problems, Trace
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
@@ -89,7 +90,7 @@ def _row(found: _Round, line: int) -> dict[str, Any]:
         "request_id": f"{found.round_id or (found.session_id, found.round_index)} {response_ms}",
         "agent": f"{found.session_id}:sidechain" if is_inline else found.session_id,
         "parent": found.parent_session_id if is_subagent else None,
-        "agent_type": (found.agent_role or "unknown") if is_subagent else None,
+        "agent_type": (found.agent_role or UNKNOWN_TYPE) if is_subagent else None,
         "project": found.project,
         "label": found.user,
         "client": found.provider,
