@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint budgets accuracy record notebooks lock
+.PHONY: demo test lint budgets accuracy record docs notebooks lock
 
 demo: $(VENV)/installed
 	@$(BIN)/ctxsim demo
@@ -23,6 +23,10 @@ accuracy: $(VENV)/installed
 
 record: $(VENV)/installed
 	@$(BIN)/python -m benchmarks.recorder $(VERSION) $(WORKLOADS)
+
+docs: $(VENV)/installed
+	$(BIN)/python -m scripts.write_cli_reference
+	$(BIN)/python -m scripts.write_schema
 
 notebooks: $(VENV)/installed
 	$(BIN)/python scripts/run_notebooks.py

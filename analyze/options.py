@@ -69,7 +69,7 @@ class SettingOptions(TypedDict, total=False):
     ]
     agent_window: Annotated[
         Keyed[Size],
-        Flag("[TYPE=]SIZE", "A subagent's own window; only lowers.", repeats=True),
+        Flag("[TYPE=]SIZE", "A subagent's own window; only lowers. auto removes it.", repeats=True),
     ]
     percent: Annotated[float | str, Flag("1-100", "Compact at this share of the window.")]
     compact_limit: Annotated[Size, Flag("SIZE", "Codex: compact at this size; only lowers.")]
@@ -86,7 +86,9 @@ class SettingOptions(TypedDict, total=False):
         Flag("[TYPE=]ID", "Another model; main= for the main one.", repeats=True),
     ]
     idle_compact: Annotated[Size, Flag("off|SIZE", "Compact idle sessions from this size.")]
-    compact_at: Annotated[int, Flag("REQUEST", "Run /compact before this request.")]
+    compact_at: Annotated[
+        int, Flag("REQUEST", "Run /compact before this request of one conversation.")
+    ]
     no_auto_compact: Annotated[bool, Flag(None, "Turn auto-compact off.")]
     no_1m: Annotated[bool, Flag(None, "Turn the 1M context off.")]
     no_cache: Annotated[bool, Flag(None, "Turn prompt caching off.")]

@@ -5,12 +5,11 @@ import io
 import json
 
 import pytest
-import typer
 
 import ctxsim
 from ctxsim.analyze.options import GROUPINGS
 from ctxsim.analyze.output import words
-from ctxsim.cli.app import COMMANDS, build
+from ctxsim.cli.app import COMMANDS
 from tests import transcripts
 from tests.transcripts import prompt, record, response, usage
 
@@ -208,8 +207,7 @@ def test_prices_shows_a_model_s_tiers(cli):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_every_command_has_an_example_and_a_python_twin(name):
-    assert "Example: ctxsim" in typer.main.get_command(build()).commands[name].help
+def test_every_command_has_a_python_twin(name):
     assert name in ctxsim.__all__
 
 

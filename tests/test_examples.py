@@ -1,12 +1,15 @@
-"""Every Python example runs: in docstrings, in the manual and in the notebooks.
+"""Every example runs: in docstrings, in `--help`, in the manual and in the notebooks.
 
 Each finds the demo's transcripts as the user's own, and an empty working folder.
 """
 
 import doctest
 import inspect
+import io
 import re
+import shlex
 import socket
+import sys
 from importlib import import_module
 from pathlib import Path
 from shutil import unpack_archive
@@ -19,6 +22,7 @@ from markdown_it import MarkdownIt
 from matplotlib import pyplot
 
 import ctxsim
+from scripts import write_cli_reference
 from scripts.run_notebooks import NOTEBOOKS, executed
 from tests.conftest import ROOT
 
@@ -31,12 +35,21 @@ MODULES = [
 OWN_DATA_LINE = "# trace = ctxsim.load()"
 
 
-def examples_in(page):
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "fixtures" / "README.md"])
+
+
+def examples_in(page, languages=("python", "py", "pycon")):
     blocks = MarkdownIt().parse(page.read_text("utf-8"))
-    return [block for block in blocks if block.info.strip() in ("python", "py", "pycon")]
+    return [block for block in blocks if block.info.strip() in languages]
 
 
-PAGES = [page for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")) if examples_in(page)]
+def commands_in(page):
+    lines = (line for block in examples_in(page, ["sh"]) for line in block.content.splitlines())
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("ctxsim ")]
+
+
+def named(page):
+    return str(page.relative_to(ROOT))
 
 
 @pytest.fixture(autouse=True)
@@ -61,18 +74,22 @@ def test_every_public_function_has_an_example():
     assert [name for name, each in functions.items() if ">>> " not in (each.__doc__ or "")] == []
 
 
-def commit_a_trace_and_its_agent():
-    ctxsim.export(ctxsim.demo_trace(), out="ci/trace", subagents=True, replace=True)
+@pytest.fixture
+def offline(monkeypatch):
+    for owner, name in ((socket, "getaddrinfo"), (socket.socket, "connect")):
+        monkeypatch.setattr(owner, name, lambda *_, **__: pytest.fail("It uses the network."))
+
+
+def commit_a_trace_and_its_agent(out="ci/trace"):
+    ctxsim.export(ctxsim.demo_trace(), out=out, subagents=True, replace=True)
     Path(".claude/agents").mkdir(parents=True, exist_ok=True)
     keys = ("name: doc-reader", "description: Reads.", "model: haiku", "autoCompactWindow: 100000")
     Path(".claude/agents/doc-reader.md").write_text("\n".join(("---", *keys, "---", "")))
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
-def test_manual(page, monkeypatch):
+@pytest.mark.parametrize("page", list(filter(examples_in, PAGES)), ids=named)
+def test_python_examples(page, offline):
     """The examples of a page run in turn, so that one can use what an earlier one made."""
-    for owner, name in ((socket, "getaddrinfo"), (socket.socket, "connect")):
-        monkeypatch.setattr(owner, name, lambda *_, **__: pytest.fail("It uses the network."))
     names = {}
     for block in examples_in(page):
         line = block.map[0] + 1
@@ -88,9 +105,55 @@ def test_manual(page, monkeypatch):
             example()
 
 
+@pytest.mark.parametrize("page", list(filter(commands_in, PAGES)), ids=named)
+def test_shell_examples(page, cli, offline, monkeypatch):
+    """docs/cli.md has the example of each `--help`."""
+    commit_a_trace_and_its_agent("traces")
+    (scenarios,) = examples_in(ROOT / "docs" / "guide.md", ["toml"])
+    Path("scenarios.toml").write_text(scenarios.content)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"{}")))
+    for words in commands_in(page):
+        arguments = words[: words.index("<")] if "<" in words else words
+        run = cli(*(Path(word).expanduser() if word[0] == "~" else word for word in arguments))
+        assert run.code == 0, f"{shlex.join(words)}: {run.text}"
+        assert run.out
+
+
+def test_the_readme_shows_real_output(cli):
+    (block,) = examples_in(ROOT / "README.md", ["console"])
+    typed, _, shown = block.content.partition("\n")
+    pattern = "(.*\n)+".join(map(re.escape, shown.split("...\n")))
+    assert re.fullmatch(pattern, cli(*shlex.split(typed)[2:]).out)
+
+
+def test_the_command_reference_is_current():
+    page = write_cli_reference.PAGE.read_text("utf-8")
+    assert page == write_cli_reference.reference(), "Run `make docs`."
+
+
+def test_every_help_has_an_example_of_its_own_command():
+    for name, command in write_cli_reference.commands():
+        assert f"Example: {name}" in command.help
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=named)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
 @pytest.mark.parametrize("frame", ["requests", "conversations", "compactions", "problems"])
 def test_every_column_of_a_trace_is_documented(frame):
-    text = "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("python.md", "output.md"))
+    text = "".join(
+        (ROOT / "docs" / page).read_text("utf-8") for page in ("python.md", "formats.md")
+    )
     documented = "|".join(name.replace("*", r"\w+") for name in re.findall(r"`([\w*]{2,})`", text))
     columns = getattr(ctxsim.demo_trace(), frame).columns
     assert [name for name in columns if not re.fullmatch(documented, name)] == []

@@ -146,7 +146,7 @@ def test_a_missing_file(tmp_path):
 
 
 def test_the_manuals_examples_load(book_of):
-    manual = (Path(__file__).parent.parent / "docs" / "prices.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parent.parent / "docs" / "formats.md").read_text(encoding="utf-8")
     own, setting = re.findall(r"```(?:toml|json)\n(.*?)```", manual, re.DOTALL)
     assert usd("example/coder-9b", MILLION_OUT, book=book_of(own)) == 0.8
     assert usd("claude-opus-5-6", MILLION_OUT, book=book_of(setting)) == 16 * 0.9
