@@ -35,7 +35,7 @@ MODULES = [
 OWN_DATA_LINE = "# trace = ctxsim.load()"
 
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "fixtures" / "README.md"])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def examples_in(page, languages=("python", "py", "pycon")):
@@ -141,12 +141,21 @@ def anchors(page):
     return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=named)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "fixtures" / "README.md"], ids=named)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / file if file else page
         assert target.exists()
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_manual_and_the_code_name_only_files_that_exist():
+    folders = ("analyze", "simulate", "ctxsim", "scripts", "benchmarks", "fixtures")
+    in_pages = rf"`((?:{'|'.join(folders)})/[\w./-]+)`"
+    names = {name for page in PAGES for name in re.findall(in_pages, page.read_text("utf-8"))}
+    for file in (file for folder in folders for file in (ROOT / folder).rglob("*.py")):
+        names.update(re.findall(r"\bdocs/\w+\.md", file.read_text("utf-8")))
+    assert [name for name in names if not (ROOT / name).exists()] == []
 
 
 @pytest.mark.parametrize("frame", ["requests", "conversations", "compactions", "problems"])
