@@ -1,4 +1,4 @@
-"""What made a run expensive, as plain columns. docs/diagnose.md lists them."""
+"""What made a run expensive, as plain columns."""
 
 from functools import cached_property
 from typing import Any

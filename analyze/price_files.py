@@ -1,4 +1,4 @@
-"""The built-in price table, and the files in which users add to it (docs/prices.md)."""
+"""The built-in price table, and the files in which users add to it (docs/formats.md)."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Run SQL over a priced trace. docs/sql.md lists the views."""
+"""Run SQL over a priced trace. docs/guide.md lists the views."""
 
 from datetime import tzinfo
 from typing import Any

@@ -1,4 +1,4 @@
-"""Dated list prices (docs/prices.md). No numpy here, so that the status line starts quickly."""
+"""Dated list prices (docs/settings.md). No numpy here, so that the status line starts quickly."""
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The rule that turns requests into dollars (docs/prices.md)."""
+"""The rule that turns requests into dollars (docs/settings.md)."""
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace

@@ -1,4 +1,4 @@
-"""Find the settings to advise. docs/advice.md states the method.
+"""Find the settings to advise. docs/guide.md states the method.
 
 A round tries every value of every knob, one at a time, around the best point so far. Knobs mostly
 bear on different conversations, so adding up their effects shows which combinations are promising.

@@ -14,7 +14,7 @@ from ctxsim.simulate.trace import TOKEN_COLUMNS, Cause, Ending, Kind, Requests
 LARGE_PROMPT_TOKENS = 100_000
 
 Totals = Mapping[str, Any]
-"""The measures of docs/output.md, by their JSON keys."""
+"""The measures of docs/formats.md, by their JSON keys."""
 TotalColumns = dict[str, NDArray[Any]]
 
 COST_COLUMNS = (*(name.replace("_tokens", "_usd") for name in TOKEN_COLUMNS), "web_search_usd")

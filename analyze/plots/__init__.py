@@ -1,1 +1,1 @@
-"""Results as matplotlib plots (docs/plots.md). Each module draws one kind on the axes given."""
+"""Results as matplotlib plots (docs/guide.md). Each module draws one kind on the axes given."""

@@ -1,4 +1,4 @@
-"""Claude Code releases that changed how it compacts. docs/replay.md gives the evidence."""
+"""Claude Code releases that changed how it compacts. docs/settings.md gives the evidence."""
 
 from bisect import bisect_right
 

@@ -1,4 +1,4 @@
-"""When Codex compacts. docs/clients.md states the rules."""
+"""When Codex compacts. docs/settings.md states the rules."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""When Copilot CLI compacts. docs/clients.md states the rules."""
+"""When Copilot CLI compacts. docs/settings.md states the rules."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple

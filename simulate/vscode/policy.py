@@ -1,4 +1,4 @@
-"""Copilot's rule as VS Code varies it. docs/clients.md states the differences."""
+"""Copilot's rule as VS Code varies it. docs/settings.md states the differences."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Stage 1: one rollout, line by line. docs/clients.md states the rules."""
+"""Stage 1: one rollout, line by line. docs/formats.md states the rules."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Stage 1: one session's events, line by line. docs/clients.md states the rules.
+"""Stage 1: one session's events, line by line. docs/formats.md states the rules.
 
 Every response gets a row. Where the events give no usage for it, `sources` looks elsewhere.
 """
