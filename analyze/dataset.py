@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 import numpy as np
 
 from ctxsim.analyze.compiled_code import CompiledCode
-from ctxsim.analyze.options import FilterOptions, as_list, checked
+from ctxsim.analyze.inputs.options import FilterOptions, as_list, checked
+from ctxsim.analyze.inputs.price_files import load_prices
 from ctxsim.analyze.output.words import plural
-from ctxsim.analyze.price_files import load_prices
 from ctxsim.analyze.selection import select
 from ctxsim.simulate.clients import ALL, client_named, clients_of
 from ctxsim.simulate.columns import Flags

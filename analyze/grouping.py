@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ctxsim.analyze.options import GROUPINGS
+from ctxsim.analyze.inputs.options import GROUPINGS
 from ctxsim.simulate.columns import Flags, Ints, Labels
 from ctxsim.simulate.errors import unknown_name
 from ctxsim.simulate.groups import number_groups

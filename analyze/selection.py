@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ctxsim.analyze import values
-from ctxsim.analyze.names import known_name
-from ctxsim.analyze.options import as_list
-from ctxsim.analyze.pseudonyms import as_in_trace
-from ctxsim.analyze.values import option
+from ctxsim.analyze.export.pseudonyms import as_in_trace
+from ctxsim.analyze.inputs import values
+from ctxsim.analyze.inputs.names import known_name
+from ctxsim.analyze.inputs.options import as_list
+from ctxsim.analyze.inputs.values import option
 from ctxsim.simulate.columns import Flags, Ints, Labels
 from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.groups import group_max

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ctxsim.analyze import values
 from ctxsim.analyze.dataset import Dataset
 from ctxsim.analyze.grouping import Groups, group_rows
-from ctxsim.analyze.options import SettingOptions, only
+from ctxsim.analyze.inputs import values
+from ctxsim.analyze.inputs.options import SettingOptions, only
+from ctxsim.analyze.inputs.scenarios import assumptions_from, scenario_from
 from ctxsim.analyze.output.records import records
-from ctxsim.analyze.scenarios import assumptions_from, scenario_from
 from ctxsim.analyze.selection import zone_of
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.estimates import Level

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ctxsim.analyze.dataset import Dataset as Trace
-    from ctxsim.analyze.options import SettingOptions as Scenario
-    from ctxsim.analyze.results.check import Check
+    from ctxsim.analyze.inputs.options import SettingOptions as Scenario
+    from ctxsim.analyze.results.check.result import Check
     from ctxsim.analyze.results.compare import Comparison
     from ctxsim.analyze.results.config import Configuration
-    from ctxsim.analyze.results.explain import Explanation
-    from ctxsim.analyze.results.optimize import Advice
-    from ctxsim.analyze.results.replay import Replay
+    from ctxsim.analyze.results.explain.result import Explanation
+    from ctxsim.analyze.results.optimize.result import Advice
+    from ctxsim.analyze.results.replay.result import Replay
     from ctxsim.analyze.results.report import Report
     from ctxsim.analyze.results.statusline import StatusLine
     from ctxsim.analyze.results.store import Forgotten, Stored
-    from ctxsim.analyze.results.sweep import Sweep
+    from ctxsim.analyze.results.sweep.result import Sweep
     from ctxsim.analyze.results.synth import Synth
     from ctxsim.analyze.results.validate import Validation
     from ctxsim.api.check import check
@@ -87,7 +87,7 @@ __all__ = [
 
 # Any other public name is the function in the module of `ctxsim.api` that has its name.
 _HOMES = {
-    "Advice": "analyze.results.optimize:Advice",
+    "Advice": "analyze.results.optimize.result:Advice",
     "Agent": "simulate.synth.workload:Agent",
     "Distribution": "simulate.synth.workload:Distribution",
     "Main": "simulate.synth.workload:Main",
@@ -95,17 +95,17 @@ _HOMES = {
     "Spawn": "simulate.synth.workload:Spawn",
     "Workload": "simulate.synth.workload:Workload",
     "Synth": "analyze.results.synth:Synth",
-    "Check": "analyze.results.check:Check",
+    "Check": "analyze.results.check.result:Check",
     "StatusLine": "analyze.results.statusline:StatusLine",
     "Configuration": "analyze.results.config:Configuration",
     "Forgotten": "analyze.results.store:Forgotten",
     "Comparison": "analyze.results.compare:Comparison",
-    "Explanation": "analyze.results.explain:Explanation",
+    "Explanation": "analyze.results.explain.result:Explanation",
     "InputError": "simulate.errors:InputError",
-    "Replay": "analyze.results.replay:Replay",
+    "Replay": "analyze.results.replay.result:Replay",
     "Report": "analyze.results.report:Report",
-    "Scenario": "analyze.options:SettingOptions",
-    "Sweep": "analyze.results.sweep:Sweep",
+    "Scenario": "analyze.inputs.options:SettingOptions",
+    "Sweep": "analyze.results.sweep.result:Sweep",
     "Stored": "analyze.results.store:Stored",
     "Trace": "analyze.dataset:Dataset",
     "Validation": "analyze.results.validate:Validation",

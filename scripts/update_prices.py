@@ -17,7 +17,7 @@ from typing import Any
 import msgspec
 from genai_prices.data import providers
 
-from ctxsim.analyze.price_files import BUILT_IN
+from ctxsim.analyze.inputs.price_files import BUILT_IN
 from ctxsim.simulate.models import Model, canonical_id
 from ctxsim.simulate.price_book import COPILOT, Card, PriceBook, Rates, Tier
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from ctxsim.analyze.workload_files import schema
+from ctxsim.analyze.workloads.files import schema
 
 if __name__ == "__main__":
     file = Path(__file__).parent.parent / "docs" / "workload.schema.json"

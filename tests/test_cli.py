@@ -7,7 +7,7 @@ import json
 import pytest
 
 import ctxsim
-from ctxsim.analyze.options import GROUPINGS
+from ctxsim.analyze.inputs.options import GROUPINGS
 from ctxsim.analyze.output import words
 from ctxsim.cli.app import COMMANDS
 from tests import transcripts

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from ctxsim.analyze.discovery import discover
-from ctxsim.analyze.price_files import load_prices
+from ctxsim.analyze.inputs.price_files import load_prices
+from ctxsim.analyze.settings.claude.discovery import discover
 from ctxsim.simulate.claude.config import ClientConfig, SettingsFile
 from ctxsim.simulate.claude.resolve import in_force, models_in_use
 from ctxsim.simulate.claude.trigger import reserve_tokens, window_in_force

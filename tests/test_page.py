@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import ctxsim
-from ctxsim.analyze.results.coverage import cost_text
+from ctxsim.analyze.results.common.coverage import cost_text
 from ctxsim.simulate.totals import over_100k
 from tests import transcripts
 from tests.transcripts import prompt, response, usage

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime
 import numpy as np
 import pytest
 
-from ctxsim.analyze.price_files import BUILT_IN, load_prices
+from ctxsim.analyze.inputs.price_files import BUILT_IN, load_prices
 from ctxsim.simulate.columns import Labels
 from ctxsim.simulate.models import Model, canonical_id
 from ctxsim.simulate.price_book import Card, Rates, Tier, day_of

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from ctxsim.analyze.price_files import load_prices
+from ctxsim.analyze.inputs.price_files import load_prices
 from ctxsim.simulate.errors import InputError
 from tests.test_prices import MILLION_OUT, usd
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ctxsim
-from ctxsim.analyze.options import GROUPINGS
+from ctxsim.analyze.inputs.options import GROUPINGS
 from ctxsim.simulate.trace import TOKEN_COLUMNS, Cause
 from tests.traces import HAIKU, SONNET, compaction, conversation, loaded, splits, subagent, turn
 

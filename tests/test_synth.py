@@ -8,7 +8,7 @@ import pytest
 import ctxsim
 from benchmarks.accuracy import options_of
 from ctxsim import Agent, Distribution, Main, Spawn, Workload
-from ctxsim.analyze.presets import presets
+from ctxsim.analyze.workloads.presets import presets
 
 WORKLOADS = Path(__file__).parent.parent / "fixtures" / "workloads"
 PLAIN = {

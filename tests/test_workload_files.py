@@ -8,8 +8,8 @@ import jsonschema
 import pytest
 
 import ctxsim
-from ctxsim.analyze.presets import preset_file, presets
-from ctxsim.analyze.workload_files import read_workload, schema
+from ctxsim.analyze.workloads.files import read_workload, schema
+from ctxsim.analyze.workloads.presets import preset_file, presets
 
 DOCS = Path(__file__).parent.parent / "docs"
 SPAWNS_A = '[[main.spawns]]\nagent = "a"\n'

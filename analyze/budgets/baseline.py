@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from ctxsim.analyze.budgets.limits import COST
 from ctxsim.analyze.budgets.measure import Measured
+from ctxsim.analyze.inputs.user_files import read_small_file
 from ctxsim.analyze.output.files import write
-from ctxsim.analyze.user_files import read_small_file
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.groups import group_sum, number_groups
 from ctxsim.simulate.models import canonical_id

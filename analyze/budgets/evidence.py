@@ -11,9 +11,9 @@ from ctxsim.analyze.budgets.measure import Measured
 from ctxsim.analyze.budgets.verdicts import Judged
 from ctxsim.analyze.client_totals import AGREES_WITHIN_USD, SessionGap, session_gaps
 from ctxsim.analyze.dataset import Dataset
-from ctxsim.analyze.options import PriceOptions, SettingOptions, only, without
+from ctxsim.analyze.export.pseudonyms import hidden_as, is_hidden_type
+from ctxsim.analyze.inputs.options import PriceOptions, SettingOptions, only, without
 from ctxsim.analyze.output import words
-from ctxsim.analyze.pseudonyms import hidden_as, is_hidden_type
 from ctxsim.analyze.study import Run, Study, default_price_date
 from ctxsim.simulate.claude.controls import BUILT_IN_TYPES
 from ctxsim.simulate.errors import InputError
@@ -123,7 +123,7 @@ def with_names(dataset: Dataset, budgets: Collection[Budget], agents: Any) -> Da
     table = dataset.trace.conversations
     if not any(map(is_hidden_type, table.agent_type.values)):
         return dataset
-    from ctxsim.analyze.agent_files import read_agents
+    from ctxsim.analyze.settings.claude.agent_files import read_agents
 
     names = [name for budget in budgets for name in budget.scope.agent_type]
     names += read_agents(agents) if agents else ()

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ctxsim.analyze.budgets.limits import LIMITS, SCOPE_KEYS, Budget, budget_from, names
-from ctxsim.analyze.paths import as_path
-from ctxsim.analyze.presets import workload_file
-from ctxsim.analyze.user_files import read_small_file
+from ctxsim.analyze.inputs.paths import as_path
+from ctxsim.analyze.inputs.user_files import read_small_file
+from ctxsim.analyze.workloads.presets import workload_file
 from ctxsim.simulate.errors import InputError, blamed_on, unknown_name
 
 OWN_FILE, SHARED_FILE = "ctxsim.toml", "pyproject.toml"

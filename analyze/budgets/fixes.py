@@ -9,8 +9,8 @@ import numpy as np
 from ctxsim.analyze.budgets.limits import COMPACTIONS, COST, MAX_PROMPT, READ_SHARE
 from ctxsim.analyze.budgets.suspects import file_of
 from ctxsim.analyze.budgets.verdicts import Judged, Verdict
-from ctxsim.analyze.client_advice import ClientAdviser
 from ctxsim.analyze.output import words
+from ctxsim.analyze.settings.advisers import ClientAdviser
 from ctxsim.analyze.study import Study
 from ctxsim.simulate.claude import controls
 from ctxsim.simulate.claude.trigger import COMPACT_BUFFER_TOKENS, OUTPUT_RESERVE_TOKENS

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from ctxsim.analyze.paths import as_path
+from ctxsim.analyze.inputs.paths import as_path
 from ctxsim.simulate.errors import InputError
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ctxsim.analyze import values
-from ctxsim.analyze.options import as_list
+from ctxsim.analyze.inputs import values
+from ctxsim.analyze.inputs.options import as_list
 from ctxsim.analyze.output import words
 from ctxsim.simulate.errors import InputError, blamed_on
 from ctxsim.simulate.sizes import parse_tokens

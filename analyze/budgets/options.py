@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypedDict
 
-from ctxsim.analyze.options import FilePath, Flag, ReplayOptions, Size
+from ctxsim.analyze.inputs.options import FilePath, Flag, ReplayOptions, Size
 
 
 class BudgetOptions(TypedDict, total=False):

@@ -9,9 +9,9 @@ from ctxsim.analyze.budgets import baseline
 from ctxsim.analyze.budgets.files import BudgetFile, find_budget_file, read_budget_file
 from ctxsim.analyze.budgets.limits import Budget, budget_from
 from ctxsim.analyze.budgets.options import LimitOptions
-from ctxsim.analyze.options import ReplayOptions, only
+from ctxsim.analyze.inputs.options import ReplayOptions, only
+from ctxsim.analyze.inputs.paths import as_path
 from ctxsim.analyze.output.words import flag_name
-from ctxsim.analyze.paths import as_path
 from ctxsim.simulate.errors import InputError
 
 _OWN_FILTERS = ("agent_type", "project")

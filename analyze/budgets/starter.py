@@ -12,9 +12,9 @@ from ctxsim.analyze.budgets.evidence import Evidence
 from ctxsim.analyze.budgets.files import INPUT_KEYS, SINGLE_KEYS
 from ctxsim.analyze.budgets.limits import LIMITS, Scope
 from ctxsim.analyze.budgets.measure import Measured
-from ctxsim.analyze.options import as_list
+from ctxsim.analyze.inputs.options import as_list
+from ctxsim.analyze.inputs.paths import as_path
 from ctxsim.analyze.output.words import printable
-from ctxsim.analyze.paths import as_path
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.terms import MAIN, UNKNOWN_TYPE
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from ctxsim.analyze.paths import content_of
+from ctxsim.analyze.inputs.paths import content_of
 from ctxsim.analyze.readers.files import why_unread
 from ctxsim.simulate.errors import InputError
 

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ctxsim.analyze.options import FilePath
-from ctxsim.analyze.paths import as_path
+from ctxsim.analyze.inputs.options import FilePath
+from ctxsim.analyze.inputs.paths import as_path
 from ctxsim.simulate.errors import InputError
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ctxsim.analyze.budgets.evidence import Evidence
 from ctxsim.analyze.budgets.verdicts import Judged, Reading, Verdict
 from ctxsim.analyze.plots import colours, cost, prompt, shares, style
-from ctxsim.analyze.results import check_words
+from ctxsim.analyze.results.check import sentences
 
 _COLOURS = {
     Verdict.OVER: colours.OVER,
@@ -28,12 +28,12 @@ def plots(
 
 
 def _share(judged: Judged, reading: Reading) -> shares.Share:
-    limit, verdict = reading.limit, check_words.VERDICTS[reading.verdict]
+    limit, verdict = reading.limit, sentences.VERDICTS[reading.verdict]
     bound = f"{'at most' if limit.sign > 0 else 'at least'} {limit.text(reading.allowed)}"
     return shares.Share(
-        f"{check_words.label(judged, limit)} {bound}: {judged.budget.name}",
+        f"{sentences.label(judged, limit)} {bound}: {judged.budget.name}",
         reading.value or 0,
         reading.allowed,
-        f"{check_words.value_text(judged, reading)} {verdict}",
+        f"{sentences.value_text(judged, reading)} {verdict}",
         _COLOURS[reading.verdict],
     )

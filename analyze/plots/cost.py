@@ -12,7 +12,7 @@ from matplotlib.collections import PolyCollection
 from ctxsim.analyze.grouping import Groups, name_of
 from ctxsim.analyze.output.records import records
 from ctxsim.analyze.plots import colours, style
-from ctxsim.analyze.results import coverage, tables
+from ctxsim.analyze.results.common import coverage, tables
 from ctxsim.analyze.study import Run
 from ctxsim.simulate.columns import Floats, Ints
 from ctxsim.simulate.groups import group_sum

@@ -8,7 +8,7 @@ from matplotlib.collections import PolyCollection
 
 from ctxsim.analyze.output import words
 from ctxsim.analyze.plots import colours, lettering, style
-from ctxsim.analyze.results.fan_out import FanOut
+from ctxsim.analyze.results.replay.fan_out import FanOut
 from ctxsim.analyze.study import Run
 from ctxsim.simulate.columns import Flags, Floats, Ints, Labels
 

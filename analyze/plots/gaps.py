@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 from ctxsim.analyze.output import words
 from ctxsim.analyze.plots import colours, reads, style
-from ctxsim.analyze.results import coverage
+from ctxsim.analyze.results.common import coverage
+from ctxsim.analyze.results.sweep.ttl_bucket import TtlBucket
 from ctxsim.analyze.study import Run, Study
-from ctxsim.analyze.ttl_bucket import TtlBucket
 from ctxsim.simulate.clients import clients_of
 from ctxsim.simulate.columns import Floats
 from ctxsim.simulate.scenario import Scenario

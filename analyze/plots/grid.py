@@ -12,8 +12,8 @@ from matplotlib.patches import Rectangle
 
 from ctxsim.analyze.output import words
 from ctxsim.analyze.plots import colours, cost, lettering, style
-from ctxsim.analyze.results import coverage
-from ctxsim.analyze.results.sweep import Sweep, heading
+from ctxsim.analyze.results.common import coverage
+from ctxsim.analyze.results.sweep.result import Sweep, heading
 from ctxsim.analyze.study import RECORDED
 from ctxsim.simulate.columns import Floats, Ints
 from ctxsim.simulate.terms import NO_CHANGE_USD

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from ctxsim.analyze.paths import home_of
+from ctxsim.analyze.inputs.paths import home_of
 
 _HEAD_BYTES = 1 << 16
 

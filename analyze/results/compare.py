@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Grid, Page
 from ctxsim.analyze.output.records import Columns
-from ctxsim.analyze.results import coverage, tables
-from ctxsim.analyze.results.replay import Replay
-from ctxsim.analyze.results.result import Result
+from ctxsim.analyze.results.common import coverage, tables
+from ctxsim.analyze.results.common.result import Result
+from ctxsim.analyze.results.replay.result import Replay
 from ctxsim.analyze.study import Study
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.totals import Totals, over_100k

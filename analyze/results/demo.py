@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ctxsim.analyze.output.page import Page
-from ctxsim.analyze.results.replay import Replay
+from ctxsim.analyze.results.replay.result import Replay
 
 _STORY = (
     "A Haiku 5.5 subagent read 13 long documents, and paid 5x for each prompt over 100K. "

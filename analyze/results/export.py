@@ -8,8 +8,8 @@ from ctxsim.analyze.export.manifest import Manifest
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Grid, Page
 from ctxsim.analyze.output.records import Columns, records
-from ctxsim.analyze.results import coverage
-from ctxsim.analyze.results.result import Result
+from ctxsim.analyze.results.common import coverage
+from ctxsim.analyze.results.common.result import Result
 from ctxsim.analyze.study import Run
 
 _ANONYMIZED = (

@@ -7,7 +7,7 @@ from typing import Any
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Grid, Page
 from ctxsim.analyze.output.records import Columns
-from ctxsim.analyze.results.result import Result
+from ctxsim.analyze.results.common.result import Result
 from ctxsim.simulate.errors import unknown_name
 from ctxsim.simulate.price_book import COPILOT, PriceBook
 

@@ -10,8 +10,8 @@ from ctxsim.analyze.client_totals import AGREES_WITHIN_USD, SessionGap, session_
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Grid, Page
 from ctxsim.analyze.output.records import Columns, records
-from ctxsim.analyze.results import coverage, tables
-from ctxsim.analyze.results.result import Result
+from ctxsim.analyze.results.common import coverage, tables
+from ctxsim.analyze.results.common.result import Result
 from ctxsim.analyze.study import Study
 from ctxsim.simulate.clients import clients_of
 from ctxsim.simulate.columns import Ints

@@ -8,8 +8,8 @@ import polars as pl
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Grid, Page
 from ctxsim.analyze.output.records import Columns
-from ctxsim.analyze.results import coverage
-from ctxsim.analyze.results.result import Result
+from ctxsim.analyze.results.common import coverage
+from ctxsim.analyze.results.common.result import Result
 from ctxsim.analyze.study import Study
 
 MOST_ROWS_SHOWN = 200

@@ -4,7 +4,7 @@ from typing import Any
 
 from ctxsim.analyze.output.page import Page
 from ctxsim.analyze.output.records import Columns
-from ctxsim.analyze.results.result import Result
+from ctxsim.analyze.results.common.result import Result
 from ctxsim.analyze.status.line import Status
 
 

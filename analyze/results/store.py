@@ -9,7 +9,7 @@ import numpy as np
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Grid, Page
 from ctxsim.analyze.output.records import Columns, records
-from ctxsim.analyze.results.result import Result
+from ctxsim.analyze.results.common.result import Result
 from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.groups import group_max, group_min, group_sum, number_groups
 from ctxsim.simulate.trace import Kind, Trace

@@ -13,11 +13,11 @@ import numpy as np
 from ctxsim.analyze.dataset import Dataset
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Grid, Page
-from ctxsim.analyze.results import coverage
-from ctxsim.analyze.results.fan_out import FanOut
+from ctxsim.analyze.results.common import coverage
+from ctxsim.analyze.results.replay.fan_out import FanOut
 from ctxsim.analyze.results.report import Report
-from ctxsim.analyze.synthesis import Synthesis
-from ctxsim.analyze.workload_files import to_toml
+from ctxsim.analyze.workloads.files import to_toml
+from ctxsim.analyze.workloads.synthesis import Synthesis
 from ctxsim.simulate.claude.findings import findings
 from ctxsim.simulate.synth.workload import Workload
 from ctxsim.simulate.totals import Totals, ended_early, over_100k

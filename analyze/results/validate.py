@@ -10,8 +10,8 @@ from ctxsim.analyze.grouping import group_rows, name_of
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Grid, Page
 from ctxsim.analyze.output.records import Columns, records
-from ctxsim.analyze.results import coverage
-from ctxsim.analyze.results.result import Result
+from ctxsim.analyze.results.common import coverage
+from ctxsim.analyze.results.common.result import Result
 from ctxsim.analyze.study import Run, Study
 from ctxsim.simulate import validation
 from ctxsim.simulate.claude.versions import LAST_CHECKED

@@ -8,10 +8,10 @@ from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
-from ctxsim.analyze.discovery import discover_settings
+from ctxsim.analyze.inputs.paths import as_path, home_of
+from ctxsim.analyze.inputs.price_files import load_prices
 from ctxsim.analyze.output import words
-from ctxsim.analyze.paths import as_path, home_of
-from ctxsim.analyze.price_files import load_prices
+from ctxsim.analyze.settings.claude.discovery import discover_settings
 from ctxsim.analyze.status.memory import tally_of
 from ctxsim.analyze.status.tally import Tally
 from ctxsim.simulate.claude.resolve import in_force

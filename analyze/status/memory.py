@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest
 
-from ctxsim.analyze.price_files import BUILT_IN
+from ctxsim.analyze.inputs.price_files import BUILT_IN
 from ctxsim.analyze.status.tally import Tally, updated
 from ctxsim.analyze.store.disk import location, status_disk
 from ctxsim.simulate.price_book import PriceBook

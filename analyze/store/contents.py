@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ctxsim.analyze.options import as_list
+from ctxsim.analyze.inputs.options import as_list
 from ctxsim.analyze.output.words import plural
 from ctxsim.analyze.readers import readers
 from ctxsim.analyze.readers.scanning import Scanner, key_of

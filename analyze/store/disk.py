@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from xxhash import xxh3_64_digest
 
-from ctxsim.analyze.paths import as_path
+from ctxsim.analyze.inputs.paths import as_path
 from ctxsim.simulate.errors import InputError
 
 T = TypeVar("T")

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ctxsim.analyze.export.manifest import MANIFEST
-from ctxsim.analyze.options import as_list
-from ctxsim.analyze.paths import as_path
+from ctxsim.analyze.inputs.options import as_list
+from ctxsim.analyze.inputs.paths import as_path
 from ctxsim.analyze.readers import exports, files_by_reader
 from ctxsim.simulate.errors import InputError
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from ctxsim.analyze.grouping import Groups
 from ctxsim.analyze.output import notes, words
-from ctxsim.analyze.results import replay_notes, tables
-from ctxsim.analyze.results.replay import Replay
+from ctxsim.analyze.results.common import tables
+from ctxsim.analyze.results.replay import caveats
+from ctxsim.analyze.results.replay.result import Replay
 from ctxsim.analyze.results.report import Report
 from ctxsim.analyze.study import Study
 from ctxsim.simulate.columns import Labels
@@ -138,7 +139,7 @@ class StreamedReplay(_WithoutRequests, Replay):
         blank.left_out = sum(each["left_out"] for each in facts)
         if len(parts) > 1:
             self._notes = [
-                *replay_notes.estimated_cost_note(self.simulated),
+                *caveats.estimated_cost_note(self.simulated),
                 *(note for note in self._notes if not note.startswith("*")),
                 f"Replayed in {words.plural(len(parts), 'batch', 'batches')} of whole sessions. "
                 "Each learned its own estimates and defaults.",

@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ctxsim.analyze import values
 from ctxsim.analyze.dataset import Dataset
+from ctxsim.analyze.inputs import values
 from ctxsim.analyze.readers.pool import run_all
-from ctxsim.analyze.results.replay import Replay
+from ctxsim.analyze.results.replay.result import Replay
 from ctxsim.analyze.results.report import Report
 from ctxsim.analyze.selection import OF_CONVERSATIONS, ended_ms
 from ctxsim.analyze.streaming.batches import Batch, Name, Survey, names_of

@@ -13,11 +13,11 @@ from ctxsim.analyze.budgets.plan import Plan, steady
 from ctxsim.analyze.budgets.starter import starter_text
 from ctxsim.analyze.budgets.suspects import settings_of
 from ctxsim.analyze.dataset import Dataset
-from ctxsim.analyze.options import SettingOptions, as_list, checked, without
+from ctxsim.analyze.inputs.options import SettingOptions, as_list, checked, without
+from ctxsim.analyze.inputs.paths import as_path
 from ctxsim.analyze.output.files import write
 from ctxsim.analyze.output.words import flag_name
-from ctxsim.analyze.paths import as_path
-from ctxsim.analyze.results.check import Check
+from ctxsim.analyze.results.check.result import Check
 from ctxsim.api.load import Source, loaded
 from ctxsim.simulate.errors import InputError
 

@@ -1,9 +1,9 @@
 from collections.abc import Mapping
 from typing import Unpack
 
-from ctxsim.analyze.options import FilePath, ReportOptions, SettingOptions, checked
+from ctxsim.analyze.inputs.options import FilePath, ReportOptions, SettingOptions, checked
+from ctxsim.analyze.inputs.scenario_files import named_settings
 from ctxsim.analyze.results.compare import Comparison
-from ctxsim.analyze.scenario_files import named_settings
 from ctxsim.analyze.study import Study, default_price_date
 from ctxsim.api.load import Source, loaded
 from ctxsim.simulate.errors import blamed_on

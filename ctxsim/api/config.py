@@ -2,16 +2,16 @@ import os
 from pathlib import Path
 from typing import Any, Unpack
 
-from ctxsim.analyze import claude_audit
-from ctxsim.analyze.client_audit import ClientAudit, is_configured
-from ctxsim.analyze.client_settings import variables
 from ctxsim.analyze.dataset import Dataset
-from ctxsim.analyze.options import ConfigOptions, FilterOptions, as_list, checked, without
-from ctxsim.analyze.paths import as_path
+from ctxsim.analyze.inputs.options import ConfigOptions, FilterOptions, as_list, checked, without
+from ctxsim.analyze.inputs.paths import as_path
+from ctxsim.analyze.inputs.values import chosen_client
 from ctxsim.analyze.readers import NoTranscripts, claude
 from ctxsim.analyze.results.config import Configuration
+from ctxsim.analyze.settings.claude import audit as claude_audit
+from ctxsim.analyze.settings.client_audit import ClientAudit, is_configured
+from ctxsim.analyze.settings.client_settings import variables
 from ctxsim.analyze.study import Study
-from ctxsim.analyze.values import chosen_client
 from ctxsim.api.load import Source, loaded
 from ctxsim.simulate.audit import Audit
 from ctxsim.simulate.clients import ALL, CLIENTS, client_named, clients_of

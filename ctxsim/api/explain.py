@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from ctxsim.analyze.dataset import Dataset
-from ctxsim.analyze.options import (
+from ctxsim.analyze.inputs.options import (
     FilterOptions,
     ReplayOptions,
     SettingOptions,
@@ -14,7 +14,7 @@ from ctxsim.analyze.options import (
     checked,
     only,
 )
-from ctxsim.analyze.results.explain import Explanation
+from ctxsim.analyze.results.explain.result import Explanation
 from ctxsim.analyze.study import Study, default_price_date
 from ctxsim.api.load import Source, loaded
 

@@ -5,15 +5,15 @@ from typing import Unpack
 
 import numpy as np
 
-from ctxsim.analyze import values
 from ctxsim.analyze.dataset import Dataset
 from ctxsim.analyze.export.anonymous import anonymized
 from ctxsim.analyze.export.choosing import whole_conversations
 from ctxsim.analyze.export.manifest import FORMATS
 from ctxsim.analyze.export.writing import write_export
-from ctxsim.analyze.options import ExportOptions, FilePath, checked
+from ctxsim.analyze.inputs import values
+from ctxsim.analyze.inputs.options import ExportOptions, FilePath, checked
+from ctxsim.analyze.inputs.paths import as_path
 from ctxsim.analyze.output.words import printable
-from ctxsim.analyze.paths import as_path
 from ctxsim.analyze.results.export import Exported
 from ctxsim.analyze.study import Study
 from ctxsim.api.load import Source, loaded

@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ctxsim.analyze.dataset import Dataset
-from ctxsim.analyze.options import FilePath, as_list
-from ctxsim.analyze.paths import as_path
-from ctxsim.analyze.presets import workload_file
+from ctxsim.analyze.inputs.options import FilePath, as_list
+from ctxsim.analyze.inputs.paths import as_path
+from ctxsim.analyze.inputs.values import chosen_client
 from ctxsim.analyze.readers import read_transcripts
-from ctxsim.analyze.values import chosen_client
+from ctxsim.analyze.workloads.presets import workload_file
 from ctxsim.simulate.clients import CLIENTS, client_of
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def _given(paths: Sequence["FilePath | Frame"]) -> Dataset:
         return Dataset.of(read_frames(paths))
     logs = [path for path in given if not workload_file(path)]
     if len(logs) < len(given):
-        from ctxsim.analyze.synthesis import with_workloads
+        from ctxsim.analyze.workloads.synthesis import with_workloads
 
         return with_workloads([load(*logs).trace] if logs else [], given)
     return Dataset.of(read_transcripts(given), given)

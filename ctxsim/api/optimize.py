@@ -1,8 +1,8 @@
 from typing import Unpack
 
-from ctxsim.analyze import values
-from ctxsim.analyze.options import OptimizeOptions, Size, checked
-from ctxsim.analyze.results.optimize import Advice
+from ctxsim.analyze.inputs import values
+from ctxsim.analyze.inputs.options import OptimizeOptions, Size, checked
+from ctxsim.analyze.results.optimize.result import Advice
 from ctxsim.analyze.study import LATEST, Study
 from ctxsim.api.load import Source, loaded
 from ctxsim.simulate.errors import InputError

@@ -1,10 +1,10 @@
 from typing import Unpack
 
-from ctxsim.analyze.options import PriceOptions, as_list, checked
-from ctxsim.analyze.price_files import load_prices
+from ctxsim.analyze.inputs.options import PriceOptions, as_list, checked
+from ctxsim.analyze.inputs.price_files import load_prices
+from ctxsim.analyze.inputs.values import option
 from ctxsim.analyze.results.prices import PriceTable
 from ctxsim.analyze.study import price_day
-from ctxsim.analyze.values import option
 
 
 def prices(*models: str, **options: Unpack[PriceOptions]) -> PriceTable:

@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING, Unpack
 
-from ctxsim.analyze.options import ReplayOptions, checked
-from ctxsim.analyze.results.replay import Replay
+from ctxsim.analyze.inputs.options import ReplayOptions, checked
+from ctxsim.analyze.results.replay.result import Replay
 from ctxsim.analyze.streaming import stream_of
 from ctxsim.analyze.study import Study, default_price_date
 from ctxsim.api.load import Source, loaded

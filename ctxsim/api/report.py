@@ -1,6 +1,6 @@
 from typing import TYPE_CHECKING, Unpack
 
-from ctxsim.analyze.options import ReportOptions, checked
+from ctxsim.analyze.inputs.options import ReportOptions, checked
 from ctxsim.analyze.results.report import Report
 from ctxsim.analyze.streaming import stream_of
 from ctxsim.analyze.study import Study

@@ -1,7 +1,7 @@
 from typing import Unpack
 
 from ctxsim.analyze.frames import Frames
-from ctxsim.analyze.options import ReportOptions, checked
+from ctxsim.analyze.inputs.options import ReportOptions, checked
 from ctxsim.analyze.results.sql import Query
 from ctxsim.analyze.sql import query as run_query
 from ctxsim.analyze.study import Study

@@ -3,7 +3,7 @@ from datetime import date
 
 import numpy as np
 
-from ctxsim.analyze.options import FilterOptions, Many, checked
+from ctxsim.analyze.inputs.options import FilterOptions, Many, checked
 from ctxsim.analyze.results.store import Forgotten, Stored, by_project
 from ctxsim.analyze.store import contents
 from ctxsim.analyze.store.own import open_store, print_warnings

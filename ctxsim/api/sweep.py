@@ -1,9 +1,9 @@
 from typing import Any
 
-from ctxsim.analyze.grids import axes_from
-from ctxsim.analyze.options import ReplayOptions, checked
-from ctxsim.analyze.results.sweep import Sweep
-from ctxsim.analyze.scenarios import FIELDS
+from ctxsim.analyze.inputs.grids import axes_from
+from ctxsim.analyze.inputs.options import ReplayOptions, checked
+from ctxsim.analyze.inputs.scenarios import FIELDS
+from ctxsim.analyze.results.sweep.result import Sweep
 from ctxsim.analyze.study import Study, default_price_date
 from ctxsim.api.load import Source, loaded
 

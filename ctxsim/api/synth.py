@@ -2,8 +2,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
-from ctxsim.analyze import values
-from ctxsim.analyze.options import (
+from ctxsim.analyze.inputs import values
+from ctxsim.analyze.inputs.options import (
     FilePath,
     FilterOptions,
     PriceOptions,
@@ -12,13 +12,13 @@ from ctxsim.analyze.options import (
     checked,
     only,
 )
-from ctxsim.analyze.paths import as_path
-from ctxsim.analyze.presets import preset_file, presets, workload_file
-from ctxsim.analyze.price_files import load_prices
+from ctxsim.analyze.inputs.paths import as_path
+from ctxsim.analyze.inputs.price_files import load_prices
 from ctxsim.analyze.results.synth import Synth
 from ctxsim.analyze.study import LATEST, Study
-from ctxsim.analyze.synthesis import Synthesis, fitted
-from ctxsim.analyze.workload_files import read_workload, workload_from, write_workload
+from ctxsim.analyze.workloads.files import read_workload, workload_from, write_workload
+from ctxsim.analyze.workloads.presets import preset_file, presets, workload_file
+from ctxsim.analyze.workloads.synthesis import Synthesis, fitted
 from ctxsim.api.load import Source, loaded
 from ctxsim.simulate.clients import CLIENTS
 from ctxsim.simulate.errors import InputError, blamed_on, unknown_name
@@ -122,7 +122,7 @@ def _write(synthesis: Synthesis, target: Path) -> None:
             synthesis.study.recorded, target, "parquet", is_anonymized=False, replaces=False
         )
     else:
-        from ctxsim.analyze.transcript_writer import write_transcripts
+        from ctxsim.analyze.workloads.transcript_writer import write_transcripts
 
         write_transcripts(synthesis.trace, target)
 

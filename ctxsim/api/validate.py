@@ -1,6 +1,6 @@
 from typing import Unpack
 
-from ctxsim.analyze.options import ReportOptions, checked
+from ctxsim.analyze.inputs.options import ReportOptions, checked
 from ctxsim.analyze.results.validate import Validation
 from ctxsim.analyze.study import Study
 from ctxsim.api.load import Source, loaded

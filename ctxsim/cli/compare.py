@@ -4,7 +4,7 @@ from typing import Annotated, Unpack
 import typer
 
 import ctxsim
-from ctxsim.analyze.options import ReportOptions
+from ctxsim.analyze.inputs.options import ReportOptions
 from ctxsim.cli.command import Paths, illustrated_command
 
 Scenarios = Annotated[

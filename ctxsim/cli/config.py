@@ -1,7 +1,7 @@
 from typing import Unpack
 
 import ctxsim
-from ctxsim.analyze.options import ConfigOptions
+from ctxsim.analyze.inputs.options import ConfigOptions
 from ctxsim.cli.command import Paths, command
 
 

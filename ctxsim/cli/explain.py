@@ -4,7 +4,7 @@ from typing import Annotated, Unpack
 import typer
 
 import ctxsim
-from ctxsim.analyze.options import ReplayOptions
+from ctxsim.analyze.inputs.options import ReplayOptions
 from ctxsim.cli.command import illustrated_command
 
 PathsOrIds = Annotated[

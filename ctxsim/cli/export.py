@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 import typer
 
 import ctxsim
-from ctxsim.analyze.options import ExportOptions
+from ctxsim.analyze.inputs.options import ExportOptions
 from ctxsim.cli.command import Paths, command
 
 if TYPE_CHECKING:

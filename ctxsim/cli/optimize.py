@@ -1,7 +1,7 @@
 from typing import Unpack
 
 import ctxsim
-from ctxsim.analyze.options import OptimizeOptions
+from ctxsim.analyze.inputs.options import OptimizeOptions
 from ctxsim.cli.command import Paths, illustrated_command
 
 

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 import typer
 
 import ctxsim
-from ctxsim.analyze.options import ReportOptions
+from ctxsim.analyze.inputs.options import ReportOptions
 from ctxsim.cli.command import Paths, command
 
 if TYPE_CHECKING:

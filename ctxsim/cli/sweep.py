@@ -1,7 +1,7 @@
 from typing import Unpack
 
 import ctxsim
-from ctxsim.analyze.options import ReplayOptions
+from ctxsim.analyze.inputs.options import ReplayOptions
 from ctxsim.cli.command import Paths, illustrated_command
 
 

@@ -4,8 +4,8 @@ from typing import Annotated, Unpack
 import typer
 
 import ctxsim
-from ctxsim.analyze.options import SynthOptions
-from ctxsim.analyze.presets import presets
+from ctxsim.analyze.inputs.options import SynthOptions
+from ctxsim.analyze.workloads.presets import presets
 from ctxsim.cli.command import By, illustrated_command
 
 Workload = Annotated[

@@ -1,7 +1,7 @@
 from typing import Unpack
 
 import ctxsim
-from ctxsim.analyze.options import ReportOptions
+from ctxsim.analyze.inputs.options import ReportOptions
 from ctxsim.cli.command import Paths, illustrated_command
 
 

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import ctxsim
-from ctxsim.analyze import values
-from ctxsim.analyze.options import ReplayOptions
+from ctxsim.analyze.inputs import values
+from ctxsim.analyze.inputs.options import ReplayOptions
 from ctxsim.api.check import check_hook
 from ctxsim.simulate.sizes import read_size
 from tests.fuzzing.mutations import of_bytes, typed_value

@@ -10,7 +10,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ctxsim.analyze.paths import home_of
+from ctxsim.analyze.inputs.paths import home_of
 from ctxsim.analyze.readers.batches import MAX_LINE_BYTES
 from ctxsim.analyze.readers.claude.records import salvage
 

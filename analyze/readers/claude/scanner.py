@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from ctxsim.analyze.paths import content_of
+from ctxsim.analyze.inputs.paths import content_of
 from ctxsim.analyze.readers.batches import BATCH_BYTES, WholeLines, batches_of
 from ctxsim.analyze.readers.claude import compactions, layout, turns
 from ctxsim.analyze.readers.claude.reading import Reading

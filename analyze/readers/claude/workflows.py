@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from ctxsim.analyze.paths import content_of
+from ctxsim.analyze.inputs.paths import content_of
 from ctxsim.analyze.readers.claude.records import DECODE_ERRORS
 from ctxsim.simulate.trace import Trace
 

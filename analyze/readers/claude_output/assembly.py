@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ctxsim.analyze.price_files import load_prices
+from ctxsim.analyze.inputs.price_files import load_prices
 from ctxsim.analyze.readers.claude.records import Usage
 from ctxsim.analyze.readers.claude_output.events import Compaction, Event
 from ctxsim.analyze.readers.claude_output.sessions import Problem, Session, Thread, Turn

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ctxsim.analyze.paths import content_of
+from ctxsim.analyze.inputs.paths import content_of
 from ctxsim.analyze.readers.claude.records import AgentCall, Block, Message, Usage, decode_or
 from ctxsim.analyze.readers.claude.turns import result_size
 from ctxsim.analyze.readers.claude.usage import Tokens, tokens_of

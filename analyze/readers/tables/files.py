@@ -10,7 +10,7 @@ import msgspec
 import polars as pl
 from charset_normalizer import from_bytes
 
-from ctxsim.analyze.paths import rest_of
+from ctxsim.analyze.inputs.paths import rest_of
 from ctxsim.analyze.readers.batches import batches_of
 from ctxsim.analyze.readers.exports import MOST_CALLS_LOADED
 from ctxsim.analyze.readers.files import source_name

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ctxsim.analyze.paths import home_of
+from ctxsim.analyze.inputs.paths import home_of
 from ctxsim.analyze.readers import places
 from ctxsim.analyze.readers.files import source_name
 from ctxsim.analyze.readers.scanning import Scanned, scan_all

@@ -1,0 +1,1 @@
+"""What users give a command: options, their values, and files of scenarios and prices."""

@@ -1,0 +1,1 @@
+"""What results share: their base class, their footer and their tables."""

@@ -1,0 +1,1 @@
+"""The answer of `sweep`, and the small sweep behind other results' plots and sliders."""

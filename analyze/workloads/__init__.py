@@ -1,0 +1,1 @@
+"""Workloads: their files and presets, and the runs and transcripts made from them."""
