@@ -16,12 +16,12 @@ from ctxsim.analyze.selection import select
 from ctxsim.simulate.clients import ALL, client_named, clients_of
 from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.errors import InputError, unknown_name
+from ctxsim.simulate.lift.unlogged import complete
 from ctxsim.simulate.price_book import PriceBook
-from ctxsim.simulate.replay import Replayer
+from ctxsim.simulate.replay.replayer import Replayer
 from ctxsim.simulate.scenario import Assumptions
 from ctxsim.simulate.steps.runner import RUNNER
 from ctxsim.simulate.trace import Trace
-from ctxsim.simulate.unlogged import complete
 
 if TYPE_CHECKING:
     import polars as pl

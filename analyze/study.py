@@ -17,10 +17,10 @@ from ctxsim.analyze.inputs.scenarios import assumptions_from, scenario_from
 from ctxsim.analyze.output.records import records
 from ctxsim.analyze.selection import zone_of
 from ctxsim.simulate.columns import Flags, Ints
-from ctxsim.simulate.estimates import Level
-from ctxsim.simulate.meter import Meter
+from ctxsim.simulate.lift.estimates import Level
 from ctxsim.simulate.prices import Costs, RateCards, price, rate_cards
-from ctxsim.simulate.replay import Replayed
+from ctxsim.simulate.replay.meter import Meter
+from ctxsim.simulate.replay.replayer import Replayed
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.totals import TotalColumns, Totals, call_totals, combined, conversation_totals
 from ctxsim.simulate.trace import Trace

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from ctxsim.simulate.claude.config import ClientConfig
-from ctxsim.simulate.claude.resolve import Billing
+from ctxsim.simulate.clients.claude.config import ClientConfig
+from ctxsim.simulate.clients.claude.resolve import Billing
 from ctxsim.simulate.sizes import WindowSize
 
 T = TypeVar("T")

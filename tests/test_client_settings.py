@@ -7,9 +7,9 @@ import pytest
 
 from ctxsim.analyze.inputs.price_files import load_prices
 from ctxsim.analyze.settings.claude.discovery import discover
-from ctxsim.simulate.claude.config import ClientConfig, SettingsFile
-from ctxsim.simulate.claude.resolve import in_force, models_in_use
-from ctxsim.simulate.claude.trigger import reserve_tokens, window_in_force
+from ctxsim.simulate.clients.claude.config import ClientConfig, SettingsFile
+from ctxsim.simulate.clients.claude.resolve import in_force, models_in_use
+from ctxsim.simulate.clients.claude.trigger import reserve_tokens, window_in_force
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.models import Model, is_extended
 from ctxsim.simulate.sizes import parse_tokens, parse_window

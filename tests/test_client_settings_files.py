@@ -5,7 +5,7 @@ import pytest
 from ctxsim.analyze.settings.claude.agent_files import read_agents
 from ctxsim.analyze.settings.claude.discovery import discover
 from ctxsim.analyze.settings.claude.settings_files import parse_env, read_settings
-from ctxsim.simulate.claude.config import ClientConfig
+from ctxsim.simulate.clients.claude.config import ClientConfig
 from ctxsim.simulate.errors import InputError
 from tests.test_client_settings import KEY, agent_text, write
 

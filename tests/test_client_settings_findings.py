@@ -1,7 +1,7 @@
 import pytest
 
-from ctxsim.simulate.claude.findings import findings
-from ctxsim.simulate.claude.model_findings import model_findings
+from ctxsim.simulate.clients.claude.findings import findings
+from ctxsim.simulate.clients.claude.model_findings import model_findings
 from tests.test_client_settings import (
     AGENT_1H,
     AGENT_5M,

@@ -15,7 +15,7 @@ from ctxsim.analyze.export.pseudonyms import hidden_as, is_hidden_type
 from ctxsim.analyze.inputs.options import PriceOptions, SettingOptions, only, without
 from ctxsim.analyze.output import words
 from ctxsim.analyze.study import Run, Study, default_price_date
-from ctxsim.simulate.claude.controls import BUILT_IN_TYPES
+from ctxsim.simulate.clients.claude.controls import BUILT_IN_TYPES
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.scenario import Scenario
 

@@ -12,9 +12,9 @@ from ctxsim.analyze.budgets.verdicts import Judged, Verdict
 from ctxsim.analyze.output import words
 from ctxsim.analyze.settings.advisers import ClientAdviser
 from ctxsim.analyze.study import Study
-from ctxsim.simulate.claude import controls
-from ctxsim.simulate.claude.trigger import COMPACT_BUFFER_TOKENS, OUTPUT_RESERVE_TOKENS
-from ctxsim.simulate.knobs import applied
+from ctxsim.simulate.advice.knobs import applied
+from ctxsim.simulate.clients.claude import controls
+from ctxsim.simulate.clients.claude.trigger import COMPACT_BUFFER_TOKENS, OUTPUT_RESERVE_TOKENS
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.scenario import EVERY, Scenario
 from ctxsim.simulate.terms import MAIN

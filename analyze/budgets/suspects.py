@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from ctxsim.analyze.budgets.baseline import Settings
 from ctxsim.analyze.study import ReplayedRun
-from ctxsim.simulate.claude import controls
-from ctxsim.simulate.claude.config import ClientConfig, Entry
-from ctxsim.simulate.claude.findings import findings
-from ctxsim.simulate.claude.resolve import in_force
+from ctxsim.simulate.clients.claude import controls
+from ctxsim.simulate.clients.claude.config import ClientConfig, Entry
+from ctxsim.simulate.clients.claude.findings import findings
+from ctxsim.simulate.clients.claude.resolve import in_force
+from ctxsim.simulate.clients.policy import Policy, Subject
 from ctxsim.simulate.models import canonical_id
-from ctxsim.simulate.policy import Policy, Subject
 from ctxsim.simulate.terms import MAIN
 
 _WINDOW = controls.AGENT_WINDOW.name

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import fields, replace
 
 from ctxsim.analyze.export.pseudonyms import SALT_DIGITS, hidden_type, is_hidden_type
-from ctxsim.simulate.claude.controls import BUILT_IN_TYPES
+from ctxsim.simulate.clients.claude.controls import BUILT_IN_TYPES
 from ctxsim.simulate.columns import Labels, Table
 from ctxsim.simulate.trace import Trace
 

@@ -15,13 +15,13 @@ from ctxsim.analyze.inputs.options import FilePath, Size, as_list
 from ctxsim.analyze.inputs.values import keyed, option
 from ctxsim.analyze.output import words
 from ctxsim.analyze.settings.client_settings import refuse_foreign, with_controls
-from ctxsim.simulate.claude import controls
-from ctxsim.simulate.claude.config import ClientConfig
-from ctxsim.simulate.claude.resolve import Billing
 from ctxsim.simulate.clients import client_of
+from ctxsim.simulate.clients.claude import controls
+from ctxsim.simulate.clients.claude.config import ClientConfig
+from ctxsim.simulate.clients.claude.resolve import Billing
+from ctxsim.simulate.clients.policy import Client
 from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.errors import InputError
-from ctxsim.simulate.policy import Client
 from ctxsim.simulate.price_book import PriceBook
 from ctxsim.simulate.scenario import Assumptions, Pace, Scenario
 from ctxsim.simulate.sizes import (

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from ctxsim.analyze.inputs.options import as_list
 from ctxsim.analyze.output.words import flag_name
-from ctxsim.simulate.claude.controls import TTL_SECONDS
 from ctxsim.simulate.clients import ALL, CLIENTS
+from ctxsim.simulate.clients.claude.controls import TTL_SECONDS
 from ctxsim.simulate.errors import InputError, blamed_on
 from ctxsim.simulate.scenario import EVERY
 

@@ -8,7 +8,7 @@ from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Bullets, Grid, Page
 from ctxsim.analyze.output.records import Columns
 from ctxsim.analyze.results.common.result import Result
-from ctxsim.simulate.audit import Audit, Rules, Source
+from ctxsim.simulate.clients.audit import Audit, Rules, Source
 
 
 class Configuration(Result):

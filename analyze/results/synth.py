@@ -18,7 +18,7 @@ from ctxsim.analyze.results.replay.fan_out import FanOut
 from ctxsim.analyze.results.report import Report
 from ctxsim.analyze.workloads.files import to_toml
 from ctxsim.analyze.workloads.synthesis import Synthesis
-from ctxsim.simulate.claude.findings import findings
+from ctxsim.simulate.clients.claude.findings import findings
 from ctxsim.simulate.synth.workload import Workload
 from ctxsim.simulate.totals import Totals, ended_early, over_100k
 

@@ -13,12 +13,12 @@ from ctxsim.analyze.output.records import Columns, records
 from ctxsim.analyze.results.common import coverage
 from ctxsim.analyze.results.common.result import Result
 from ctxsim.analyze.study import Run, Study
-from ctxsim.simulate import validation
-from ctxsim.simulate.claude.versions import LAST_CHECKED
+from ctxsim.simulate.clients.claude.versions import LAST_CHECKED
 from ctxsim.simulate.columns import Flags, Ints
-from ctxsim.simulate.estimates import Estimate
+from ctxsim.simulate.lift.estimates import Estimate
 from ctxsim.simulate.models import version_number
-from ctxsim.simulate.replay import Replayed
+from ctxsim.simulate.replay import validation
+from ctxsim.simulate.replay.replayer import Replayed
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.terms import NO_CHANGE_USD
 from ctxsim.simulate.trace import Cause

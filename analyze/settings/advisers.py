@@ -8,9 +8,9 @@ import numpy as np
 from ctxsim.analyze.inputs.scenarios import FIELDS, spelled
 from ctxsim.analyze.settings import client_settings
 from ctxsim.analyze.study import Study
-from ctxsim.simulate.claude.advice import Adviser
-from ctxsim.simulate.claude.recorded import Recorded
-from ctxsim.simulate.knobs import Choices, Knob, Paste, applied
+from ctxsim.simulate.advice.knobs import Choices, Knob, Paste, applied
+from ctxsim.simulate.clients.claude.advice import Adviser
+from ctxsim.simulate.clients.claude.recorded import Recorded
 from ctxsim.simulate.scenario import EVERY, Scenario
 from ctxsim.simulate.sizes import AUTO
 

@@ -15,13 +15,13 @@ from ctxsim.analyze.output import words
 from ctxsim.analyze.readers import readers
 from ctxsim.analyze.settings import client_settings
 from ctxsim.analyze.study import Study
-from ctxsim.simulate.audit import Audit, Check, Finding, Rules, Source, Status
+from ctxsim.simulate.clients.audit import Audit, Check, Finding, Rules, Source, Status
+from ctxsim.simulate.clients.policy import Client, Control, Policy
+from ctxsim.simulate.clients.snapshots import COUNT_ERROR, Logged, SnapshotRecording
 from ctxsim.simulate.columns import Flags
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.models import canonical_id
-from ctxsim.simulate.policy import Client, Control, Policy
 from ctxsim.simulate.scenario import EVERY, Scenario
-from ctxsim.simulate.snapshots import COUNT_ERROR, Logged, SnapshotRecording
 from ctxsim.simulate.terms import FIVE_MINUTES_S, MAIN
 
 _NEAR = 0.85

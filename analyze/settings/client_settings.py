@@ -9,8 +9,8 @@ from ctxsim.analyze.inputs.options import FilePath, SettingOptions, as_list
 from ctxsim.analyze.inputs.paths import as_path
 from ctxsim.analyze.inputs.user_files import read_document
 from ctxsim.analyze.output.words import flag_name
+from ctxsim.simulate.clients.policy import Client, Control
 from ctxsim.simulate.errors import InputError
-from ctxsim.simulate.policy import Client, Control
 from ctxsim.simulate.sizes import LEAST_PROMPT_LIMIT_TOKENS, MAX_TOKENS
 from ctxsim.simulate.terms import CLIENT_BYTES_PER_TOKEN, MAIN
 

@@ -7,9 +7,9 @@ from typing import Any
 from ctxsim.analyze.output.page import Snippet
 from ctxsim.analyze.settings.advisers import ClientAdviser
 from ctxsim.analyze.settings.client_settings import lines_to_paste
-from ctxsim.simulate.claude.advice import Adviser, has_frontmatter
-from ctxsim.simulate.knobs import Knob
-from ctxsim.simulate.policy import Client
+from ctxsim.simulate.advice.knobs import Knob
+from ctxsim.simulate.clients.claude.advice import Adviser, has_frontmatter
+from ctxsim.simulate.clients.policy import Client
 from ctxsim.simulate.scenario import EVERY, Scenario
 from ctxsim.simulate.sizes import AUTO
 from ctxsim.simulate.terms import MAIN

@@ -14,8 +14,8 @@ from ctxsim.analyze.output import words
 from ctxsim.analyze.settings.claude.discovery import discover_settings
 from ctxsim.analyze.status.memory import tally_of
 from ctxsim.analyze.status.tally import Tally
-from ctxsim.simulate.claude.resolve import in_force
-from ctxsim.simulate.claude.trigger import ROLLOUT_WINDOW_TOKENS, Window
+from ctxsim.simulate.clients.claude.resolve import in_force
+from ctxsim.simulate.clients.claude.trigger import ROLLOUT_WINDOW_TOKENS, Window
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.models import is_extended
 from ctxsim.simulate.price_book import PriceBook

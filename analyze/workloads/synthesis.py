@@ -26,7 +26,7 @@ from ctxsim.analyze.workloads.files import read_workload
 from ctxsim.analyze.workloads.presets import workload_file
 from ctxsim.simulate.errors import blamed_on
 from ctxsim.simulate.price_book import PriceBook
-from ctxsim.simulate.replay import Replayed
+from ctxsim.simulate.replay.replayer import Replayed
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.synth.draft import draft
 from ctxsim.simulate.synth.run import DraftReplayer, as_recording

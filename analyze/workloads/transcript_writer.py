@@ -14,9 +14,9 @@ import numpy as np
 from xxhash import xxh3_128_digest
 
 from ctxsim.analyze.readers.claude.layout import CALL_LOG
-from ctxsim.simulate.chain import Chain
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.groups import group_sum
+from ctxsim.simulate.lift.chain import Chain
 from ctxsim.simulate.models import plain_id
 from ctxsim.simulate.trace import Cause, Ending, Kind, Trace
 

@@ -13,10 +13,10 @@ from ctxsim.analyze.settings.client_audit import ClientAudit, is_configured
 from ctxsim.analyze.settings.client_settings import variables
 from ctxsim.analyze.study import Study
 from ctxsim.api.load import Source, loaded
-from ctxsim.simulate.audit import Audit
 from ctxsim.simulate.clients import ALL, CLIENTS, client_named, clients_of
+from ctxsim.simulate.clients.audit import Audit
+from ctxsim.simulate.clients.policy import Client
 from ctxsim.simulate.errors import InputError
-from ctxsim.simulate.policy import Client
 from ctxsim.simulate.trace import Trace
 
 

@@ -22,7 +22,7 @@ from ctxsim.analyze.workloads.synthesis import Synthesis, fitted
 from ctxsim.api.load import Source, loaded
 from ctxsim.simulate.clients import CLIENTS
 from ctxsim.simulate.errors import InputError, blamed_on, unknown_name
-from ctxsim.simulate.pacing import MOST_WORKFLOW_AGENTS
+from ctxsim.simulate.replay.pacing import MOST_WORKFLOW_AGENTS
 from ctxsim.simulate.synth.plan import MOST_REQUESTS, expected_requests
 from ctxsim.simulate.synth.workload import Workload
 from ctxsim.simulate.totals import Totals

@@ -8,18 +8,18 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest, xxh3_128_digest
 
-from ctxsim.simulate.claude.config import INHERIT
 from ctxsim.simulate.clients import CLIENTS, client_named
+from ctxsim.simulate.clients.claude.config import INHERIT
 from ctxsim.simulate.columns import Flags, Ints, Labels
 from ctxsim.simulate.errors import InputError, unknown_name
 from ctxsim.simulate.groups import at, running_sum
+from ctxsim.simulate.lift.work import REWRITTEN, TOOL_BYTES_PER_TOKEN, UNCACHED_TAIL_TOKENS
 from ctxsim.simulate.models import is_extended, with_suffix
 from ctxsim.simulate.price_book import PriceBook
 from ctxsim.simulate.synth.cast import LAST_ANSWER, Cast
 from ctxsim.simulate.synth.workload import Agent, Role, Workload, place_of
 from ctxsim.simulate.terms import MAIN
 from ctxsim.simulate.trace import SYNTHETIC, Conversations, Requests, ToolResults, Trace
-from ctxsim.simulate.work import REWRITTEN, TOOL_BYTES_PER_TOKEN, UNCACHED_TAIL_TOKENS
 
 VERSION = f"2.1.358{SYNTHETIC}"
 START_MS = 1_799_053_200_000  # 2027-01-04 09:00 UTC

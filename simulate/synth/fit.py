@@ -8,15 +8,15 @@ from msgspec.structs import replace
 
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.errors import InputError
-from ctxsim.simulate.estimates import summary_estimate
-from ctxsim.simulate.pacing import MOST_WORKFLOW_AGENTS
+from ctxsim.simulate.lift.estimates import summary_estimate
+from ctxsim.simulate.lift.work import Work
+from ctxsim.simulate.replay.pacing import MOST_WORKFLOW_AGENTS
 from ctxsim.simulate.scenario import Assumptions
 from ctxsim.simulate.synth.cast import Cast
 from ctxsim.simulate.synth.habits import MOST_COUNTS, Kind, Stretches, means
 from ctxsim.simulate.synth.workload import Agent, Main, Phase, Quantity, Spawn, Workload, place_of
 from ctxsim.simulate.terms import HOUR_S, MAIN, UNKNOWN_TYPE
 from ctxsim.simulate.trace import Requests
-from ctxsim.simulate.work import Work
 
 _STAND_IN = Main(model="haiku", turns=1, prefix_tokens=0, opening_tokens=0, output_tokens=0)
 """Starts the subagents whose own main conversation is not among those fitted."""

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from ctxsim.simulate.claude.trigger import reserve_tokens
 from ctxsim.simulate.clients import client_of
+from ctxsim.simulate.clients.claude.trigger import reserve_tokens
 from ctxsim.simulate.columns import Flags, Floats, Ints
-from ctxsim.simulate.estimates import MAIN_REREAD
 from ctxsim.simulate.groups import at, group_max, group_sum, number_groups, running_sum
+from ctxsim.simulate.lift.estimates import MAIN_REREAD
+from ctxsim.simulate.lift.prefixes import Prefixes
+from ctxsim.simulate.lift.work import Work
 from ctxsim.simulate.models import STANDARD_CONTEXT_TOKENS, canonical_id, with_suffix
-from ctxsim.simulate.prefixes import Prefixes
 from ctxsim.simulate.sizes import MIN_WINDOW_TOKENS
 from ctxsim.simulate.synth.draws import MOST
 from ctxsim.simulate.synth.workload import Distribution, Quantity
 from ctxsim.simulate.trace import Cause
-from ctxsim.simulate.work import Work
 
 _MOST_VALUES = 14
 MOST_COUNTS = 24

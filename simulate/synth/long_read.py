@@ -7,7 +7,8 @@ import numpy as np
 
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.groups import group_max, group_sum, running_sum
-from ctxsim.simulate.prefixes import Prefixes
+from ctxsim.simulate.lift.prefixes import Prefixes
+from ctxsim.simulate.lift.work import Work
 from ctxsim.simulate.scenario import EVERY, Assumptions, Scenario
 from ctxsim.simulate.synth.draft import draft
 from ctxsim.simulate.synth.draws import MOST
@@ -15,7 +16,6 @@ from ctxsim.simulate.synth.run import DraftReplayer
 from ctxsim.simulate.synth.workload import Agent, Main, Spawn, Workload
 from ctxsim.simulate.totals import LARGE_PROMPT_TOKENS
 from ctxsim.simulate.trace import Trace
-from ctxsim.simulate.work import Work
 
 WINDOWS = (100_000, 120_000, 133_000, 150_000, 200_000)
 MOST_SAMPLED = 20

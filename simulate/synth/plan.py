@@ -3,7 +3,7 @@
 from graphlib import CycleError, TopologicalSorter
 
 from ctxsim.simulate.errors import InputError, unknown_name
-from ctxsim.simulate.pacing import MOST_WORKFLOW_AGENTS
+from ctxsim.simulate.replay.pacing import MOST_WORKFLOW_AGENTS
 from ctxsim.simulate.synth.draws import COUNT, POSITIVE_COUNT, table
 from ctxsim.simulate.synth.workload import Main, Workload, launches, place_of
 from ctxsim.simulate.terms import MAIN, UNKNOWN_TYPE

@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctxsim.simulate.claude.recorded import Recorded
+from ctxsim.simulate.clients.claude.recorded import Recorded
+from ctxsim.simulate.clients.policy import Policy
 from ctxsim.simulate.columns import Flags, Floats, Ints
 from ctxsim.simulate.errors import InputError
-from ctxsim.simulate.pacing import DEFAULT_CONCURRENT, DEFAULT_STAGGER_MS
-from ctxsim.simulate.policy import Policy
+from ctxsim.simulate.lift.work import PROSE_BYTES_PER_TOKEN, SUMMARY_WRAPPER_BYTES, Work
 from ctxsim.simulate.price_book import PriceBook
-from ctxsim.simulate.replay import Replayed, Replayer
+from ctxsim.simulate.replay.pacing import DEFAULT_CONCURRENT, DEFAULT_STAGGER_MS
+from ctxsim.simulate.replay.replayer import Replayed, Replayer
+from ctxsim.simulate.replay.timeline import retimed
 from ctxsim.simulate.scenario import Assumptions, Pace, Scenario
 from ctxsim.simulate.terms import CLIENT_BYTES_PER_TOKEN
-from ctxsim.simulate.timeline import retimed
 from ctxsim.simulate.trace import Cause, Ending, Trace
-from ctxsim.simulate.work import PROSE_BYTES_PER_TOKEN, SUMMARY_WRAPPER_BYTES, Work
 
 
 class _NeverRun(Recorded):

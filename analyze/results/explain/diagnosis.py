@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from ctxsim.analyze.study import Run
-from ctxsim.simulate.carrying import Carried, carry
 from ctxsim.simulate.columns import Flags, Floats, Ints, Labels
+from ctxsim.simulate.diagnosis.carrying import Carried, carry
+from ctxsim.simulate.diagnosis.misses import Miss, Misses, find_misses
 from ctxsim.simulate.groups import at, group_max, group_sum
-from ctxsim.simulate.misses import Miss, Misses, find_misses
+from ctxsim.simulate.lift.work import Work
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.totals import LARGE_PROMPT_TOKENS
 from ctxsim.simulate.trace import TOKEN_COLUMNS, Cause, Kind
-from ctxsim.simulate.work import Work
 
 Arrays = dict[str, Any]
 """Numpy columns and `Labels` of one length. NaN is a price that is unknown."""

@@ -7,16 +7,16 @@ import numpy as np
 
 from ctxsim.analyze.results.explain.diagnosis import Diagnosis
 from ctxsim.analyze.study import ReplayedRun
-from ctxsim.simulate.claude.controls import BUILT_IN_TYPES
-from ctxsim.simulate.claude.sources import CLIENT
+from ctxsim.simulate.clients.claude.controls import BUILT_IN_TYPES
+from ctxsim.simulate.clients.claude.sources import CLIENT
 from ctxsim.simulate.columns import Flags, Ints
-from ctxsim.simulate.misses import Miss, missed_tokens
+from ctxsim.simulate.diagnosis.misses import Miss, missed_tokens
+from ctxsim.simulate.lift.work import Work
 from ctxsim.simulate.models import LONG_CONTEXT_TOKENS
 from ctxsim.simulate.scenario import EVERY, Scenario
 from ctxsim.simulate.sizes import AUTO
 from ctxsim.simulate.terms import HOUR_S, MAIN
 from ctxsim.simulate.trace import Cause
-from ctxsim.simulate.work import Work
 
 
 @dataclass(frozen=True, eq=False)

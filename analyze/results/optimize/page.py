@@ -11,8 +11,8 @@ from ctxsim.analyze.results.common import coverage
 from ctxsim.analyze.results.replay import caveats
 from ctxsim.analyze.settings.advisers import as_option
 from ctxsim.analyze.settings.paste import client_snippets, snippets
-from ctxsim.simulate.knobs import Choices, Knob
-from ctxsim.simulate.search import NEAR_SHARE, Option
+from ctxsim.simulate.advice.knobs import Choices, Knob
+from ctxsim.simulate.advice.search import NEAR_SHARE, Option
 from ctxsim.simulate.totals import ended_early, over_100k
 
 if TYPE_CHECKING:

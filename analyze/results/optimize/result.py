@@ -15,10 +15,10 @@ from ctxsim.analyze.results.replay.result import Replay
 from ctxsim.analyze.settings.advisers import adviser_for, as_option, options_of
 from ctxsim.analyze.settings.client_settings import lines_to_paste
 from ctxsim.analyze.study import Run, Study
+from ctxsim.simulate.advice.knobs import applied
+from ctxsim.simulate.advice.search import Change, Option, Search
 from ctxsim.simulate.groups import group_sum
-from ctxsim.simulate.knobs import applied
 from ctxsim.simulate.scenario import Scenario
-from ctxsim.simulate.search import Change, Option, Search
 from ctxsim.simulate.terms import HOUR_S, NO_CHANGE_USD
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from ctxsim.analyze.output import words
 from ctxsim.analyze.output.notes import OfAll, counted
 from ctxsim.analyze.results.replay.claude_caveats import claude_notes
 from ctxsim.analyze.study import ReplayedRun
-from ctxsim.simulate.estimates import Estimate
+from ctxsim.simulate.clients.policy import AS_RECORDED, Policy, Subject
 from ctxsim.simulate.groups import distinct
+from ctxsim.simulate.lift.estimates import Estimate
 from ctxsim.simulate.models import canonical_id
-from ctxsim.simulate.policy import AS_RECORDED, Policy, Subject
 from ctxsim.simulate.scenario import EVERY, Scenario
 from ctxsim.simulate.terms import MAIN
 from ctxsim.simulate.totals import Totals

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.notes import OfAll
 from ctxsim.analyze.study import ReplayedRun
-from ctxsim.simulate.claude.findings import findings
-from ctxsim.simulate.claude.recorded import Subject
+from ctxsim.simulate.clients.claude.findings import findings
+from ctxsim.simulate.clients.claude.recorded import Subject
+from ctxsim.simulate.clients.policy import Policy
 from ctxsim.simulate.models import canonical_id
-from ctxsim.simulate.policy import Policy
 from ctxsim.simulate.scenario import Scenario, most_specific
 from ctxsim.simulate.sizes import AUTO
 from ctxsim.simulate.terms import MAIN

@@ -12,14 +12,14 @@ from ctxsim.analyze.output.page import Bullets, Grid, Page
 from ctxsim.analyze.output.records import Columns
 from ctxsim.analyze.results.common.result import Result
 from ctxsim.analyze.study import ReplayedRun, Run
-from ctxsim.simulate import sharing
 from ctxsim.simulate.columns import Ints
+from ctxsim.simulate.diagnosis import sharing
+from ctxsim.simulate.lift.work import Work
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.prices import Costs, price, rate_cards
-from ctxsim.simulate.timeline import retimed
+from ctxsim.simulate.replay.timeline import retimed
 from ctxsim.simulate.totals import call_totals, combined, over_100k
 from ctxsim.simulate.trace import Ending, Requests, Trace
-from ctxsim.simulate.work import Work
 
 if TYPE_CHECKING:
     from ctxsim.analyze.plots.style import Plot

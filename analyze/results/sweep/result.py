@@ -13,7 +13,7 @@ from ctxsim.analyze.results.common.result import Result
 from ctxsim.analyze.results.replay import caveats
 from ctxsim.analyze.results.replay.result import Replay, is_unpriced
 from ctxsim.analyze.study import Study
-from ctxsim.simulate.meter import CUT_SHORT
+from ctxsim.simulate.replay.meter import CUT_SHORT
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.totals import Totals, over_100k
 

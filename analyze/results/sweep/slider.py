@@ -12,8 +12,8 @@ from ctxsim.analyze.results.sweep.result import heading
 from ctxsim.analyze.settings.advisers import ClientAdviser, adviser_for
 from ctxsim.analyze.settings.paste import snippets_of
 from ctxsim.analyze.study import RECORDED, Study
-from ctxsim.simulate.claude.advice import Adviser
 from ctxsim.simulate.clients import CLIENTS
+from ctxsim.simulate.clients.claude.advice import Adviser
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.terms import NO_CHANGE_USD
 from ctxsim.simulate.totals import Totals, over_100k

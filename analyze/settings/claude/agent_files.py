@@ -16,8 +16,8 @@ from ctxsim.analyze.settings.claude.settings_files import (
     parse_settings,
     read_bytes,
 )
-from ctxsim.simulate.claude import controls
-from ctxsim.simulate.claude.config import AgentDefinition
+from ctxsim.simulate.clients.claude import controls
+from ctxsim.simulate.clients.claude.config import AgentDefinition
 
 MAX_AGENT_BYTES = 2_000_000
 # The client ends frontmatter at the first `---`, even one in the middle of a line.

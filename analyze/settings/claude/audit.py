@@ -13,18 +13,18 @@ from ctxsim.analyze.inputs.values import option
 from ctxsim.analyze.output import words
 from ctxsim.analyze.settings.claude.discovery import discover, managed_dir
 from ctxsim.analyze.study import Study
-from ctxsim.simulate.audit import Audit, Rules
-from ctxsim.simulate.claude.config import ClientConfig
-from ctxsim.simulate.claude.effects import Effects
-from ctxsim.simulate.claude.findings import findings
-from ctxsim.simulate.claude.model_findings import model_findings
-from ctxsim.simulate.claude.recorded import Recorded
-from ctxsim.simulate.claude.resolve import in_force, models_in_use
-from ctxsim.simulate.claude.sources import CLIENT, rules_of
+from ctxsim.simulate.clients.audit import Audit, Rules
+from ctxsim.simulate.clients.claude.config import ClientConfig
+from ctxsim.simulate.clients.claude.effects import Effects
+from ctxsim.simulate.clients.claude.findings import findings
+from ctxsim.simulate.clients.claude.model_findings import model_findings
+from ctxsim.simulate.clients.claude.recorded import Recorded
+from ctxsim.simulate.clients.claude.resolve import in_force, models_in_use
+from ctxsim.simulate.clients.claude.sources import CLIENT, rules_of
+from ctxsim.simulate.clients.policy import Defaults
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.groups import group_max
 from ctxsim.simulate.models import is_extended, with_suffix
-from ctxsim.simulate.policy import Defaults
 from ctxsim.simulate.price_book import PriceBook
 from ctxsim.simulate.sizes import parse_window
 from ctxsim.simulate.terms import MAIN

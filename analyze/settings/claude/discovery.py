@@ -13,7 +13,7 @@ from ctxsim.analyze.settings.claude.settings_files import (
     read_scope_file,
     read_state_file,
 )
-from ctxsim.simulate.claude.config import AgentDefinition, ClientConfig, SettingsFile
+from ctxsim.simulate.clients.claude.config import AgentDefinition, ClientConfig, SettingsFile
 
 T = TypeVar("T")
 _MANAGED_DIRS = {

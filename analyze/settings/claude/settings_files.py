@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from ctxsim.analyze.inputs.paths import as_path, content_of
-from ctxsim.simulate.claude import controls
-from ctxsim.simulate.claude.config import AgentDefinition, SettingsFile
+from ctxsim.simulate.clients.claude import controls
+from ctxsim.simulate.clients.claude.config import AgentDefinition, SettingsFile
 from ctxsim.simulate.errors import InputError
 
 D = TypeVar("D", SettingsFile, AgentDefinition)

@@ -1,0 +1,1 @@
+"""Where the money went: cache misses, carried tool results and shared prefixes."""

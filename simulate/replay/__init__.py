@@ -1,0 +1,1 @@
+"""Run lifted work under one scenario or many. The loops themselves are in `steps`."""
