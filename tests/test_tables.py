@@ -172,3 +172,10 @@ def test_tracelab(tmp_path):
 def test_utf_8_is_never_taken_for_another_encoding(tmp_path):
     table = saved(tmp_path, CLEAN.replace("café", "丰救炽鼓"))
     assert ctxsim.load(table).conversations["project"].to_list() == ["丰救炽鼓"]
+
+
+def test_a_session_that_starts_large_holds_history_that_a_summary_can_replace(tmp_path):
+    rows = [f"s1,2026-12-13T09:0{i}:00Z,claude-sonnet-5-5,{400_000 + i},9" for i in range(8)]
+    table = saved(tmp_path, "\n".join(["session,started,model,input_tokens,output_tokens", *rows]))
+    simulated = ctxsim.replay(table, window="200k").simulated
+    assert (simulated["compactions"], simulated["stopped_agents"]) == (1, 0)

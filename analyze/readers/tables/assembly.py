@@ -25,6 +25,8 @@ _TYPES: dict[str, Any] = {
     **dict.fromkeys(names.FLAGS, pl.Boolean),
 }
 _OF_CONVERSATION = ("session", "id", "parent", "agent_type", "project", "branch", "label", "client")
+# A table does not mark resumed sessions. A first prompt above this holds history to summarise.
+_LARGEST_OPENING_TOKENS = 100_000
 
 
 def assemble(rows: pl.DataFrame, source: str, results: pl.DataFrame | None = None) -> Trace:
@@ -35,7 +37,9 @@ def assemble(rows: pl.DataFrame, source: str, results: pl.DataFrame | None = Non
     )
     rows = _numbered(_each_once(_with_defaults(_with_unlogged_summaries(rows))))
     conversations = rows.group_by("conversation", maintain_order=True).agg(
-        pl.col(_OF_CONVERSATION).drop_nulls().first(), pl.col("model").first()
+        pl.col(_OF_CONVERSATION).drop_nulls().first(),
+        pl.col("model").first(),
+        starts_midway=pl.sum_horizontal(TOKEN_COLUMNS[:-1]).first() > _LARGEST_OPENING_TOKENS,
     )
     sent = pl.DataFrame()
     if results is not None:
