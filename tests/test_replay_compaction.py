@@ -388,3 +388,10 @@ def test_with_auto_compact_off_a_200k_context_ends_at_177k(last, verdict):
 def test_only_a_models_own_turns_show_that_auto_compact_was_off(steps):
     result = ctxsim.replay(loaded(conversation(steps)), ttl="1h")
     assert result.run.replayed.policies[-1].trigger_tokens == 967_000
+
+
+def test_a_change_to_unpriced_requests_alone_is_unknown_and_not_zero():
+    unpriced = conversation(turns(10_000, 20_000), name="s2", model="my-gateway")
+    trace = loaded(conversation(turns(10_000, 20_000), ttl=3600), unpriced)
+    assert ctxsim.replay(trace, ttl="1h").verdict == "unpriced"
+    assert ctxsim.replay(trace, window="200k").verdict == "same"

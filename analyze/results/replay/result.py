@@ -23,6 +23,7 @@ from ctxsim.simulate.totals import (
     ended_early,
     over_100k,
 )
+from ctxsim.simulate.trace import TOKEN_COLUMNS
 
 if TYPE_CHECKING:
     import polars as pl
@@ -288,9 +289,13 @@ def _has_summaries_apart(*sides: Totals) -> bool:
 
 
 def is_unpriced(before: Totals, after: Totals) -> bool:
-    """Requests that neither side can price leave the rest comparable."""
+    """Requests that neither side can price leave the rest comparable, unless only they change."""
     is_unknown = coverage.is_cost_unknown(before) or coverage.is_cost_unknown(after)
-    return is_unknown or before["unpriced_requests"] != after["unpriced_requests"]
+    if is_unknown or before["unpriced_requests"] != after["unpriced_requests"]:
+        return True
+    is_same_cost = abs(after["total_cost_usd"] - before["total_cost_usd"]) < NO_CHANGE_USD
+    is_same_usage = all(before[name] == after[name] for name in TOKEN_COLUMNS)
+    return bool(before["unpriced_requests"]) and is_same_cost and not is_same_usage
 
 
 def _change_text(row: dict[str, Any]) -> str:
