@@ -68,3 +68,11 @@ def test_a_long_result_is_cut_and_says_where_the_rest_is(tmp_path):
         assert shown.count("2026-12-0") == 40
     assert "<b>" not in ctxsim.load(tmp_path)._repr_html_()
     assert len(result.rows) == 60
+
+
+def test_a_list_of_paths_a_synthetic_run_and_settings_as_a_dict_are_taken():
+    expected = ctxsim.replay("doc-reader", window="100k").simulated
+    for source in (ctxsim.load(["doc-reader"]), ctxsim.synth("doc-reader")):
+        assert ctxsim.replay(source, settings={"autoCompactWindow": 100_000}).simulated == expected
+    with pytest.raises(ctxsim.InputError):
+        ctxsim.load([])

@@ -95,7 +95,7 @@ class SettingOptions(TypedDict, total=False):
     stagger_ms: Annotated[int, Flag("MS", "How long workflow agents wait for a shared prefix.")]
     max_concurrent: Annotated[int, Flag("1-256", "How many workflow agents run at once.")]
     settings: Annotated[
-        Many[FilePath],
+        Many[FilePath] | Mapping[str, object],
         Flag("FILE", "The client's settings; a missing key is the default.", repeats=True),
     ]
     agents: Annotated[FilePath, Flag("FILE|DIR", "Agent definitions, as in .claude/agents.")]

@@ -1,5 +1,6 @@
 """From `SettingOptions` and `EstimateOptions` to what the simulation takes, and back."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -126,7 +127,9 @@ def client_config(options: Mapping[str, Any], book: PriceBook) -> ClientConfig:
     from ctxsim.analyze.settings.claude.agent_files import read_agents
     from ctxsim.analyze.settings.claude.settings_files import parse_env, read_settings
 
-    def path(given: FilePath) -> str | Path:
+    def path(given: FilePath | Mapping[str, Any]) -> str | Path:
+        if isinstance(given, Mapping):
+            return json.dumps(given)
         return given if isinstance(given, str) else Path(given)
 
     env = options.get("env")

@@ -14,12 +14,18 @@ from ctxsim.simulate.clients import CLIENTS, client_of
 if TYPE_CHECKING:
     import polars as pl
 
+    from ctxsim.analyze.results.synth import Synth
+
 Frame: TypeAlias = "pl.DataFrame | pl.LazyFrame"
-Source: TypeAlias = "Dataset | Frame | FilePath | Sequence[FilePath] | None"
-"""A loaded trace, or what `load` takes."""
+Source: TypeAlias = "Dataset | Synth | Frame | FilePath | Sequence[FilePath] | None"
+"""A loaded trace, a synthetic run, or what `load` takes."""
 
 
-def load(*paths: "FilePath | Frame", client: str | None = None, no_store: bool = False) -> Dataset:
+def load(
+    *paths: "FilePath | Frame | Sequence[FilePath]",
+    client: str | None = None,
+    no_store: bool = False,
+) -> Dataset:
     """Read transcripts, exports, workloads, presets, or tables of requests: files or polars frames.
 
     With no path, your own transcripts, and those in the history store unless `no_store` is set.
@@ -30,7 +36,8 @@ def load(*paths: "FilePath | Frame", client: str | None = None, no_store: bool =
     45
     """
     chosen = chosen_client(client)
-    return _given(paths).of_client(chosen) if paths else _own(chosen, no_store)
+    given = [path for each in paths for path in as_list(each) or [each]]
+    return _given(given).of_client(chosen) if paths else _own(chosen, no_store)
 
 
 def _own(client: str | None, no_store: bool) -> Dataset:
@@ -59,6 +66,7 @@ def _given(paths: Sequence["FilePath | Frame"]) -> Dataset:
 def loaded(source: Source, options: Mapping[str, Any] | None = None) -> Dataset:
     """`options` are the command's, of which `SourceOptions` count here."""
     client, no_store = ((options or {}).get(name) for name in ("client", "no_store"))
-    if isinstance(source, Dataset):
-        return source.of_client(chosen_client(client))
+    for trace in (source, getattr(source, "trace", None)):
+        if isinstance(trace, Dataset):
+            return trace.of_client(chosen_client(client))
     return load(*as_list(source), client=client, no_store=bool(no_store))
