@@ -166,7 +166,7 @@ def test_an_executor_is_not_passed_over(cases, executor):
 def test_a_dask_cluster_gives_the_same(company, executor, a_person_each):
     from distributed import Client, LocalCluster
 
-    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_port": 0}
     with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, Client(cluster) as c:
         found = ctxsim.replay(company, executor=c.get_executor(), **SETTINGS)
     assert found.to_dict() == ctxsim.replay(company, executor=executor, **SETTINGS).to_dict()
