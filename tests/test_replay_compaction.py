@@ -120,6 +120,11 @@ class TestThrashing:
         assert result.answer.startswith("The agent would have been stopped")
         assert "n/a" in repr(result)
 
+    def test_nor_is_a_day_of_it_before_the_last(self):
+        trace = loaded(conversation([*self.STEPS, turn(330_000, gap=86_400)]))
+        days = repr(ctxsim.replay(trace, window="100k", by="day")).splitlines()
+        assert [line.split()[-1] for line in days if line.startswith("20")] == ["n/a", "stopped"]
+
     def test_a_user_prompt_between_compactions_resets_the_count(self):
         steps = [{**step, "after_prompt": True} for step in self.STEPS]
         assert ctxsim.replay(loaded(subagent(steps)), window="100k").verdict != "stopped"

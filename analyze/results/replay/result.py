@@ -278,9 +278,20 @@ class Replay(Result):
             ),
             "Recorded": lambda row: coverage.cost_text(row["recorded"]),
             "Replayed": lambda row: coverage.cost_text(row["simulated"]),
-            "Change": _change_text,
+            "Change": self._change_text,
         }
         return [tables.group_grid(title, self.groups, rows, cells, "Started")] if rows else []
+
+    def _change_text(self, row: dict[str, Any]) -> str:
+        delta = row["delta"]
+        if ended_early(delta) > 0:
+            return "too long" if delta["unfit_conversations"] > 0 else "stopped"
+        # A stop counts on a conversation's last day and model, but takes work from the others too.
+        is_short = self.verdict in ("stopped", "unfit") and delta["requests"] < 0
+        is_short &= self.groups.by in ("day", "month", "model")
+        if is_short or is_unpriced(row["recorded"], row["simulated"]):
+            return "n/a"
+        return words.usd_change(delta["total_cost_usd"])
 
 
 def _has_summaries_apart(*sides: Totals) -> bool:
@@ -296,11 +307,3 @@ def is_unpriced(before: Totals, after: Totals) -> bool:
     is_same_cost = abs(after["total_cost_usd"] - before["total_cost_usd"]) < NO_CHANGE_USD
     is_same_usage = all(before[name] == after[name] for name in TOKEN_COLUMNS)
     return bool(before["unpriced_requests"]) and is_same_cost and not is_same_usage
-
-
-def _change_text(row: dict[str, Any]) -> str:
-    if ended_early(row["delta"]) > 0:
-        return "too long" if row["delta"]["unfit_conversations"] > 0 else "stopped"
-    if is_unpriced(row["recorded"], row["simulated"]):
-        return "n/a"
-    return words.usd_change(row["delta"]["total_cost_usd"])
