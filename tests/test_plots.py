@@ -105,7 +105,7 @@ def test_cost_against_window_gives_what_replay_gives():
     ax = drawn(sweep, "window")
     found = marks(ax)
     costs = [replay.simulated["total_cost_usd"] for replay in replays]
-    assert list(found["Agent TTL 5m"].get_ydata()) == pytest.approx(costs)
+    assert list(found["Subagent TTL 5m"].get_ydata()) == pytest.approx(costs)
     assert found["Range"].get_segments()[0][:, 1] == pytest.approx(replays[0].cost_range_usd)
     assert found["Cheapest"].get_xydata()[0] == pytest.approx([100_000, costs[0]])
     assert [label.get_text() for label in ax.get_xticklabels()] == [

@@ -50,7 +50,7 @@ def _table(grid: Grid, width: int) -> Table:
     rows = [[Text(printable(cell)) for cell in row] for row in (grid.header, *grid.rows)]
     names = grid.text_columns
     if _excess(_widths(rows), width) > 0:
-        rows[0][names:] = [Text("\n".join(cell.plain.rsplit(" ", 1))) for cell in rows[0][names:]]
+        rows[0] = list(map(_wrapped, rows[0], _widths(rows[1:] or rows)))
     if _excess(_widths(rows), width) > 0 and grid.spare_column in filter(None, grid.header):
         spare = grid.header.index(grid.spare_column)
         rows = [row[:spare] + row[spare + 1 :] for row in rows]
@@ -67,6 +67,10 @@ def _table(grid: Grid, width: int) -> Table:
     for row in rows[1:]:
         table.add_row(*row)
     return table
+
+
+def _wrapped(heading: Text, width: int) -> Text:
+    return Text("\n".join(heading.plain.rsplit(" ", 1))) if heading.cell_len > width else heading
 
 
 def _widths(rows: list[list[Text]]) -> list[int]:

@@ -120,8 +120,8 @@ def grid(recorded: Track, replayed: Track | None, most: int | None) -> Grid:
                 str(request),
                 recorded.event(request),
                 replayed.event(request),
-                f"{recorded.prompt(request)} > {replayed.prompt(request)}",
-                f"{recorded.spent(request)} > {replayed.spent(request)}",
+                f"{recorded.prompt(request)} to {replayed.prompt(request)}",
+                f"{recorded.spent(request)} to {replayed.spent(request)}",
             ]
             for request in requests
         ]

@@ -23,15 +23,7 @@ if TYPE_CHECKING:
 MOST_ROWS = 40
 CHEAPEST_ROWS = 20
 
-_HEADINGS = {
-    "agent_window": "Agent window",
-    "compact_limit": "Limit",
-    "max_tool_output": "Tool cap",
-    "ttl": "TTL",
-    "subagent_ttl": "Agent TTL",
-    "idle_compact": "Idle",
-    "compact_at": "Compact at",
-}
+_HEADINGS = {"ttl": "TTL", "subagent_ttl": "Subagent TTL"}
 
 
 class Sweep(Result):
@@ -145,7 +137,7 @@ class Sweep(Result):
             for i in shown
         ]
         header = [*names, *tables.SIZE_HEADINGS, "Cost", "Change"]
-        return Grid(header, rows, title, len(names))
+        return Grid(header, rows, title, len(names), spare_column="Max prompt")
 
     def _cells(self, totals: Totals) -> list[str]:
         before, after = self.recorded["total_cost_usd"], totals["total_cost_usd"]
@@ -176,5 +168,6 @@ class Sweep(Result):
 
 
 def heading(axis: Axis) -> str:
-    name = _HEADINGS.get(axis.option, axis.option.capitalize())
-    return f"{axis.key} {name.removeprefix('Agent ').replace('W', 'w')}" if axis.key else name
+    """The flag's own words, or with an agent type or model, "scout window"."""
+    name = _HEADINGS.get(axis.option, axis.option.replace("_", " "))
+    return f"{axis.key} {name.split()[-1]}" if axis.key else name[0].upper() + name[1:]
