@@ -37,7 +37,7 @@ def distinct(group: Ints) -> Ints:
 
 
 def group_sum(group: Ints, values: ArrayLike, count: int) -> Floats:
-    return np.bincount(group, np.asarray(values, np.float64), count).astype(np.float64)
+    return np.bincount(group, np.asarray(values, np.float64), count).astype(np.float64, copy=False)
 
 
 def group_max(group: Ints, values: Ints, count: int, empty: int = 0) -> Ints:
@@ -71,9 +71,9 @@ def first_known(*choices: Floats | float) -> Ints:
 
 def latest_marked(is_marked: Flags) -> Ints:
     """For each row, the last marked row up to and including it."""
-    latest = np.arange(len(is_marked))
-    latest[~is_marked] = -1
-    return np.maximum.accumulate(latest, out=latest)
+    count, starts = len(is_marked), starts_of_runs(is_marked)
+    at_most = np.where(is_marked[starts], count, starts - 1).repeat(np.diff(starts, append=count))
+    return np.minimum(np.arange(count), at_most, out=at_most)
 
 
 def earliest_marked(is_marked: Flags) -> Ints:

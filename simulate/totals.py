@@ -51,6 +51,7 @@ def call_totals(rows: Requests, costs: Costs, group: Ints, count: int) -> TotalC
         return np.asarray(of_logged(values) + of_summaries(values))
 
     requests = np.where(rows.is_total, rows.request_count, amounts(is_request))
+    logged_usd, summary_usd = of_logged(costs.total_usd), of_summaries(costs.total_usd)
     is_hidden = np.bincount(group[is_shown & rows.is_total], minlength=count) > 0
     max_prompt = group_max(run_group, np.maximum.reduceat(prompt, run_starts), count + 1)[:count]
     large_requests = of_logged(is_large & is_request)
@@ -64,14 +65,14 @@ def call_totals(rows: Requests, costs: Costs, group: Ints, count: int) -> TotalC
         "compactions": of_both(rows.cause != Cause.NONE),
         "max_prompt": unless_hidden(max_prompt),
         "requests_over_100k": unless_hidden(large_requests),
-        "cost_usd": of_logged(costs.total_usd),
+        "cost_usd": logged_usd,
         **{name: of_logged(getattr(costs, name)) for name in COST_COLUMNS},
         "summary_requests": of_summaries(is_request),
         "summary_requests_over_100k": of_summaries(is_large),
         "summary_max_prompt": group_max(summary_group, prompt[summaries], count),
         **{f"summary_{name}": of_summaries(getattr(rows, name)) for name in TOKEN_COLUMNS},
-        "summary_cost_usd": of_summaries(costs.total_usd),
-        "total_cost_usd": of_both(costs.total_usd),
+        "summary_cost_usd": summary_usd,
+        "total_cost_usd": logged_usd + summary_usd,
         "estimated_requests": of_both(rows.is_estimated),
         "estimated_cost_usd": of_both(costs.total_usd * rows.is_estimated),
         "long_context_premium_usd": of_both(costs.long_context_premium_usd),

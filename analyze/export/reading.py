@@ -1,6 +1,6 @@
 """Read an export: all of it, or some of its conversations."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,9 +57,12 @@ class Export:
                     raise ValueError(f"it has {found:,} rows, and {expected:,} were exported")
         return export
 
-    def read(self, chosen: Ints | None = None) -> Trace:
-        """`chosen` are conversation numbers, in order. Problems belong to none of them."""
-        frames = {name: self.frame(name, chosen) for name in TABLES}
+    def read(self, chosen: Ints | None = None, unread: Collection[str] = ()) -> Trace:
+        """`chosen` are conversation numbers, in order. Problems belong to none of them.
+
+        The columns of requests that are `unread` take their defaults.
+        """
+        frames = {name: self.frame(name, chosen, unread) for name in TABLES}
         conversations, requests, results = (
             frames.pop(name) for name in ("conversations", "requests", "tool_results")
         )
@@ -78,11 +81,14 @@ class Export:
             **{name: as_table(TABLES[name], data) for name, data in frames.items()},
         )
 
-    def frame(self, name: str, chosen: Ints | None = None) -> pl.DataFrame:
+    def frame(
+        self, name: str, chosen: Ints | None = None, unread: Collection[str] = ()
+    ) -> pl.DataFrame:
         with self.blamed(name):
             data = self.scan(name)
             if name not in ROW_NUMBERS:
                 return _checked(data.collect(), name)
+            data = data.drop(unread, strict=False)
             found = (data if chosen is None else data.filter(_is_among(chosen))).collect()
             found, order = _checked(found, name), ROW_NUMBERS[name][0]
             return found if found[order].is_sorted() else found.sort(order, maintain_order=True)

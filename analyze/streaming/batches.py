@@ -20,6 +20,7 @@ from ctxsim.simulate.trace import Conversations, Kind, Problems, Requests, Trace
 BATCH_CALLS = 250_000
 _SIEVE_SIZE = 2**26
 _SIFTED_AT_ONCE = 2**21
+_NEVER_SHOWN = ("source", "line")  # of a request; a streamed result lists none
 
 Name = tuple[str, str]
 """A conversation's session and id."""
@@ -35,7 +36,7 @@ class Batch:
     problems: Problems | None = None
 
     def load(self) -> Dataset:
-        trace = merged([export.read(numbers) for export, numbers in self.parts])
+        trace = merged([export.read(numbers, _NEVER_SHOWN) for export, numbers in self.parts])
         dataset = Dataset.of(replace(trace, problems=self.problems or trace.problems))
         if self.shown is None:
             return dataset
