@@ -36,6 +36,10 @@ _ROOM_FIELDS = ("trigger_tokens", "limit_tokens", "follows_recording")
 _KEPT_CACHE_RULES = 8
 _PER_ROW = ("summary_before", "waited_ms")
 _PER_CONVERSATION = ("ending", "delay_ms")
+_NARROW: dict[str, type] = {
+    **dict.fromkeys(("is_made", "cause", "kept_last_step", "stops_short"), np.int8),
+    **dict.fromkeys(("snapshot", "previous", "summary_before"), np.int32),
+}
 
 
 class Engine:
@@ -229,4 +233,5 @@ class Engine:
         rows = len(self.work.rows)
         lengths = dict.fromkeys(_PER_ROW, rows) | dict.fromkeys(_PER_CONVERSATION, self.work.count)
         # Each row can gain one summary call. Pages that stay untouched cost no memory.
-        return Calls(*(np.zeros(lengths.get(name, 2 * rows), np.int64) for name in Calls._fields))
+        shapes = ((lengths.get(n, 2 * rows), _NARROW.get(n, np.int64)) for n in Calls._fields)
+        return Calls(*(np.zeros(length, dtype) for length, dtype in shapes))
