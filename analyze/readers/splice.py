@@ -87,7 +87,7 @@ def _joined(tables: Sequence[T], runs: Sequence[_Run]) -> T:
         parts = [getattr(table, field.name) for table in tables]
         if field.type is Labels:
             columns[field.name] = _joined_labels(parts, runs)
-        else:
+        elif any(part.any() for part in parts):  # else it is left to `build`, and takes no memory
             pieces = [parts[part][start:stop] for part, start, stop in runs]
             dtype = np.int64 if field.type == Ints else None
             whole = np.concatenate(pieces, dtype=dtype) if pieces[1:] else pieces[0]

@@ -13,6 +13,7 @@ import numpy as np
 
 from ctxsim.analyze.readers import Reader, readers
 from ctxsim.analyze.readers.files import Unread, find_files, source_name
+from ctxsim.analyze.readers.memory import give_back_freed_memory
 from ctxsim.analyze.readers.pool import run_all
 from ctxsim.analyze.readers.scanning import Scanner, key_of
 from ctxsim.analyze.readers.splice import spliced
@@ -108,6 +109,7 @@ class History:
         for held in self.held.values():
             yield held.entry.scan(self.scanner)
             held.entry.whole, held.entry.settled = b"", None
+        give_back_freed_memory()
 
     def _with_snapshot(self, fresh: Trace, touched: Ints) -> Trace:
         snapshot = self.snapshot

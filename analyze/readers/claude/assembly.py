@@ -11,6 +11,7 @@ from ctxsim.analyze.readers.claude.copies import Copies, find_copies
 from ctxsim.analyze.readers.claude.scan import BOUNDARY, CALLS, PART, SUMMARY_CALL, TURN, Scan
 from ctxsim.analyze.readers.claude.sightings import Packed, Sightings, pair
 from ctxsim.analyze.readers.claude.summaries import by_summariser, match_summaries
+from ctxsim.analyze.readers.memory import give_back_freed_memory
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.groups import opens_run, starts_of
 from ctxsim.simulate.terms import TIME_BITS
@@ -33,14 +34,18 @@ _FROM_BOUNDARY = (
 def assemble(scans: Iterable[Scan], borrowed: Collection[str] = ()) -> Trace:
     """`borrowed` names call logs of which only the calls of conversations read here are wanted."""
     sightings = Sightings.of(scans)
+    give_back_freed_memory()
     copies = find_copies(sightings)
     placed = _place(sightings, copies, borrowed)
+    # Each of these is about as large as the table that is built last, so it goes once used.
+    copies = replace(copies, merged=copies.merged[:0].copy())
     _lend_models(placed)
     sizes = placed.rows["parts"] + 1
     own_row = starts_of(sizes) + sizes - 1  # each call's parts come before it
     conversations = describe_conversations(sightings, copies, placed)
     tool_results = _tool_results(sightings, copies, placed, own_row)
-    del copies  # as large as the table that is built next
+    del copies
+    sightings = replace(sightings, results=sightings.results[:0].copy())
     return Trace(
         _requests(sightings, placed, own_row),
         conversations,
