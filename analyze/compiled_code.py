@@ -1,11 +1,12 @@
 """Where the compiled loops are kept: beside Python's own bytecode, else in the user's cache."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-_DIGEST_BYTES = hashlib.sha256().digest_size
+from xxhash import xxh3_128_digest
+
+_DIGEST_BYTES = 16
 
 
 class CompiledCode:
@@ -15,7 +16,7 @@ class CompiledCode:
         for file in _places(name):
             with suppress(OSError):
                 content = file.read_bytes()
-                if content[:_DIGEST_BYTES] == hashlib.sha256(content[_DIGEST_BYTES:]).digest():
+                if content[:_DIGEST_BYTES] == xxh3_128_digest(content[_DIGEST_BYTES:]):
                     return content[_DIGEST_BYTES:]
         return None
 
@@ -23,7 +24,7 @@ class CompiledCode:
         for file in _places(name):
             with suppress(OSError):
                 file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(hashlib.sha256(code).digest() + code)
+                file.write_bytes(xxh3_128_digest(code) + code)
                 return
 
 

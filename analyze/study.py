@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,11 +19,13 @@ from ctxsim.analyze.selection import zone_of
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.lift.estimates import Level
 from ctxsim.simulate.prices import Costs, RateCards, price, rate_cards
-from ctxsim.simulate.replay.meter import Meter
 from ctxsim.simulate.replay.replayer import Replayed
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.totals import TotalColumns, Totals, call_totals, combined, conversation_totals
 from ctxsim.simulate.trace import Trace
+
+if TYPE_CHECKING:
+    from ctxsim.simulate.replay.meter import Meter
 
 RECORDED, LATEST = "recorded", "latest"
 
@@ -81,7 +83,9 @@ class Study:
         return [totals | skipped for totals in records(columns)]
 
     @cached_property
-    def _meter(self) -> Meter:
+    def _meter(self) -> "Meter":
+        from ctxsim.simulate.replay.meter import Meter
+
         return Meter(self.replayer, np.where(self.replayable().is_shown, 0, -1), 1, self.price_day)
 
 

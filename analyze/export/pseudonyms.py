@@ -3,7 +3,6 @@
 Such a type carries its own salt. Anyone can test a guess at the name, but not read it off.
 """
 
-import hashlib
 import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
@@ -15,7 +14,9 @@ _HIDDEN_TYPE = re.compile(rf"type-[0-9a-f]{{10}}-([0-9a-f]{{{SALT_DIGITS}}})")
 
 
 def hidden_type(name: str, salt: str) -> str:
-    digest = hashlib.blake2b(name.encode(errors="replace"), key=salt.encode(), digest_size=5)
+    from hashlib import blake2b  # which loads OpenSSL
+
+    digest = blake2b(name.encode(errors="replace"), key=salt.encode(), digest_size=5)
     return f"type-{digest.hexdigest()}-{salt}"
 
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -26,6 +25,8 @@ def read_document(path: Path, what: str) -> Any:
     text = read_small_file(path, what)
     try:
         if not text.lstrip().startswith("{"):
+            import tomllib
+
             return tomllib.loads(text)
         # JSON can spell half an emoji, which no output could hold.
         return json.loads(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
