@@ -55,13 +55,16 @@ def run(*rows, **given):
     return run_all(thread(*rows, **given), **given)
 
 
-def run_all(*threads, manual_row=NONE, **rules):
+def run_all(*threads, manual_row=NONE, order=None, **rules):
     rows, rules = [], _RULES | {"cold_trigger_tokens": rules.get("trigger_tokens")} | rules
     for each in threads:
         each["first_row"] = len(rows)
         _append(rows, each)
         each["stop_row"] = len(rows)
-    count, family = len(rows), {"family_start": [0, len(threads)], "order": range(len(threads))}
+    count, family = (
+        len(rows),
+        {"family_start": [0, len(threads)], "order": order or range(len(threads))},
+    )
     calls = _table(arrays.Calls, [dict.fromkeys(arrays.Calls._fields, _LEFT_OVER)] * 2 * count)
     calls = calls._replace(waited_ms=[0] * count)
     loops.replay(
@@ -89,7 +92,7 @@ def _append(rows, thread):
     last = previous = thread["origin"]
     chain = []
     for given in thread["rows"]:
-        before = rows[last]["prompt"] if last >= 0 else 0
+        before = rows[last]["prompt"] if 0 <= last < len(rows) else 0
         growth = given["prompt"] - before if previous == last else rows[previous]["growth"]
         read = min(before if previous == last else thread["prefix_tokens"], given["prompt"])
         links = {"previous": previous, "previous_turn": last, "next_turn": NONE}

@@ -71,6 +71,12 @@ def test_a_part_goes_with_the_fuller_copy_of_its_call():
     assert merged([poor, full]).requests.output_tokens.tolist() == [2, 5]
 
 
+def test_a_copied_part_makes_no_conversation():
+    short = copy("b", [0, 1], kind=[Kind.PART, Kind.TURN])
+    long = copy("a", [0, 1, 2], kind=[Kind.PART, Kind.TURN, Kind.TURN])
+    assert merged([long, short]).conversations.id.tolist() == ["a"]
+
+
 def test_an_absurd_time_in_one_copy_does_not_disorder_the_next():
     odd = copy("a", [9], start_ms=2**50)
     assert calls(odd, copy("b", [2, 4]), copy("b", [1, 3])) == ["a9", "b1", "b2", "b3", "b4"]
@@ -88,6 +94,7 @@ class TestDescription:
         original = copy("a", [1, 2, 4, 5], {"branch": "original"})
         knew, whole = copy("b", [3], {"branch": "knew"}), copy("b", [1, 2, 3], {"branch": "whole"})
         assert self.branches(knew, whole, original) == ["knew", "original"]
+        assert self.branches(copy("empty", []), knew, whole, original) == ["knew", "original"]
         assert self.branches(whole, original) == ["whole", "original"]
 
     def test_the_ending_comes_from_the_copy_that_holds_the_last_call(self):

@@ -31,6 +31,8 @@ def steps(draw):
         elif event == "odd read":
             columns["read"] = draw(st.integers(0, prompt))
         elif event == "switch":
+            if draw(st.integers(0, 3)) == 0:
+                made.append(turn(0))  # some gateways log only the output
             columns["model"] = "claude-opus-4-6"
         made.append(turn(prompt, output=draw(st.integers(0, 3_000)), **columns))
         prompt += draw(st.integers(0, 60_000))

@@ -21,12 +21,23 @@ def test_with_nothing_changed_each_call_keeps_its_pause():
 
 @pytest.mark.parametrize("link", ["origin", "spawned_by"])
 def test_nothing_goes_on_from_a_turn_that_was_never_sent(link):
-    assert run_all(thread(turn(200)), thread(turn(10), **{link: 0}), limit_tokens=200).prompts == []
+    ran = run_all(thread(turn(200)), thread(turn(10), **{link: 0}), limit_tokens=200)
+    assert (ran.prompts, ran.calls.ending[:2]) == ([], [Ending.TOO_LONG, Ending.UNREACHED])
+
+
+def test_a_fork_that_is_listed_first_goes_on_from_its_changed_original():
+    fork = thread(turn(400, growth=100), aside(250), origin=3)
+    ran = run_all(fork, thread(turn(100), turn(300, cut_tokens=50)), order=[1, 0])
+    assert ran.prompts == [350, 200, 100, 250]
 
 
 @pytest.mark.parametrize(("recorded", "expected"), [(150, 150), (151, 101)])
 def test_an_aside_of_over_half_the_last_prompt_carries_that_history(recorded, expected):
     assert run(turn(100), turn(300, cut_tokens=50), aside(recorded)).prompts == [100, 250, expected]
+
+
+def test_an_aside_is_never_under_nothing():
+    assert run(turn(100), turn(1_000, cut_tokens=900), aside(600)).prompts == [100, 100, 0]
 
 
 class TestFollowingTheRecording:
@@ -163,8 +174,8 @@ class TestGrowth:
         ran = run(*self.HALVED, compaction(growth=50), turn(150, switches_model=True))
         assert ran.prompts[-1] == 200 + 50
 
-    def test_a_switch_from_an_empty_prompt(self):
-        assert run(turn(100), turn(600, growth=600, switches_model=True)).prompts[-1] > 0
+    def test_nor_after_a_turn_that_logged_no_prompt(self):
+        assert run(turn(0), turn(600, switches_model=True)).prompts == [0, 600]
 
     @pytest.mark.parametrize(
         ("recorded", "expected"), [(250, 100), (200, 100), (199, 199), (40, 40)]

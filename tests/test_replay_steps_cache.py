@@ -40,8 +40,9 @@ class TestAChangedContext:
         ran = run(turn(100), turn(400, cacheable=150, cut_tokens=200))
         assert ran.each("uncached")[1] == 200
 
-    def test_after_a_recorded_compaction_a_turn_reads_what_it_read(self):
-        rows = *turns(100, 200), compaction(Cause.MANUAL), turn(150, warm_read=70)
+    @pytest.mark.parametrize("gone", [[], [compaction()]])
+    def test_after_a_compaction_that_stays_a_turn_reads_what_it_read(self, gone):
+        rows = *turns(100, 200), compaction(Cause.MANUAL), *gone, turn(150, warm_read=70)
         assert run(*rows).each("read")[3] == 70
 
 
@@ -84,10 +85,16 @@ class TestAfterExpiry:
         rows = turn(100), turn(200, gap_ms=TTL_MS), turn(300, warm_read=warm_read)
         assert run(*rows, trigger_tokens=300).each("read")[1:3] == [0, read]
 
+    @pytest.mark.parametrize(("before", "read"), [([], 100), ([turn(250, gap_ms=TTL_MS)], 50)])
+    def test_in_a_fork_only_its_own_turns_show_that(self, before, read):
+        fork = thread(*before, turn(300), origin=1)
+        assert run_all(thread(*turns(100, 200)), fork, trigger_tokens=300).each("read")[-2] == read
+
 
 class TestSplit:
     def test_the_minimum_is_cached_and_read(self):
-        assert run(*turns(100, 200), min_cacheable_tokens=100).each("read") == [0, 100]
+        ran = run(*turns(100, 200), min_cacheable_tokens=100)
+        assert (ran.each("write_5m"), ran.each("read")) == ([100, 100], [0, 100])
 
     def test_with_no_ttl_even_a_cold_read_is_gone(self):
         assert run(turn(100, was_cold=True, read=50), ttl_s=0).each("uncached") == [100]
@@ -128,8 +135,8 @@ class TestWaitingForSubagents:
         assert ran.each("gap_ms")[row] == 1_000
 
     def test_one_that_nobody_waits_for_delays_nobody(self):
-        ran = run_all(self.slower(), self.slower(), thread(turn(100)), trigger_tokens=300)
-        assert ran.each("gap_ms") == [0, 0, 0, 9_000] * 2 + [0]
+        ran = run_all(self.slower(), thread(turn(100)), order=[1, 0], trigger_tokens=300)
+        assert ran.each("gap_ms") == [0, 0, 0, 9_000, 0]
 
     def test_the_wait_falls_on_a_new_summary_call(self):
         ran = run_all(thread(*turns(100, 200, 300)), self.slower(waiting_row=2), trigger_tokens=300)

@@ -118,7 +118,7 @@ class CacheRules(NamedTuple):
 class Calls(NamedTuple):
     """The replayed calls. Call `i` is row `i`; a new summary just before it is `row_count + i`."""
 
-    is_made: Column
+    is_made: Column  # rows only
     cause: Column  # new summary calls only
     kept_last_step: Column  # new summary calls only
     snapshot: Column  # new summary calls of a snapshot only: the turn that it is of, or NONE

@@ -194,8 +194,9 @@ def grown(steps: Steps, row: int, context: int, opening: int) -> int:
     """The prompt at `row`, if the previous turn's was `context`."""
     growth: int = steps.growth[row]
     recorded: int = steps.prompt[row]
-    if steps.switches_model[row] and steps.previous[row] == steps.previous_turn[row]:
-        return recorded * context // max(recorded - growth, 1)  # the same text, counted anew
+    is_same_text = steps.previous[row] == steps.previous_turn[row] and recorded > growth
+    if steps.switches_model[row] and is_same_text:
+        return recorded * context // (recorded - growth)  # counted anew
     if growth >= 0:
         return context + growth
     # The history that the recording lost may already be gone from this context.
@@ -259,9 +260,8 @@ def carry(
     cacheable = steps.cacheable[row]
     if cacheable:
         cacheable = max(cacheable + prompt - steps.prompt[row], 0)
-    if previous == steps.previous[row] and previous != last:
-        reusable = steps.warm_read[row]
-    else:
+    reusable = steps.warm_read[row]
+    if previous == last:
         reusable = reusable_at(steps, calls, row, last, opening)
     calls.is_made[row], calls.stops_short[row] = True, False
     calls.previous[row], calls.gap_ms[row] = previous, gap_ms
@@ -280,7 +280,7 @@ def reusable_at(steps: Steps, calls: Calls, row: int, last: int, opening: int) -
         # The recorded read is of a context that was compacted.
         left: int = now * steps.permille_left[row] // 1000
         return left
-    if now == then or 10 * read >= 9 * min(then, steps.cacheable[row]):
+    if 10 * read >= 9 * min(then, steps.cacheable[row]):
         return max(read + now - then, 0)
     if read <= opening:
         return read
@@ -311,7 +311,7 @@ def summarise(
     )
     reusable = reusable_at(steps, calls, row, last, opening)
     reusable = min(reusable, calls.reusable[last] if stops_short else calls.cacheable[last])
-    calls.is_made[call], calls.summary_before[row] = True, call
+    calls.summary_before[row] = call
     calls.cause[call], calls.kept_last_step[call] = cause, keeps
     calls.previous[call], calls.stops_short[call] = last, stops_short
     calls.prompt[call], calls.cacheable[call] = prompt, cacheable
@@ -347,7 +347,7 @@ def summarise_snapshot(
         reusable = min(reusable, calls.cacheable[last])
     elif rules.summary_reads[policy] == READS_PREFIX:
         reusable = threads.prefix_tokens[thread]
-    calls.is_made[call], calls.summary_before[row] = True, call
+    calls.summary_before[row] = call
     calls.cause[call], calls.kept_last_step[call] = cause, snapshot != NONE
     calls.snapshot[call], calls.previous[call], calls.stops_short[call] = snapshot, last, False
     calls.prompt[call] = calls.cacheable[call] = replaced + rules.instruction_tokens[policy]
