@@ -3,7 +3,7 @@
 from itertools import count
 
 import pytest
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ctxsim
@@ -70,7 +70,7 @@ def test_the_order_of_the_files_changes_nothing(tmp_path_factory, drawn, random)
 
 
 @pytest.mark.parametrize("workers", [2, 3])
-@settings(max_examples=2, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+@settings(max_examples=2)
 @given(drawn=logs())
 def test_the_number_of_workers_changes_nothing(tmp_path_factory, workers, drawn):
     folder = tmp_path_factory.mktemp("logs")
