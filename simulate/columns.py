@@ -120,7 +120,14 @@ class Table:
             if name not in self.__dataclass_fields__:
                 raise AttributeError(f"{type(self).__name__} has no column {name}")
             table, rows = self._viewed
-            return vars(self).setdefault(name, getattr(table, name)[rows])
+            return vars(self).setdefault(name, _taken(getattr(table, name), rows))
+
+
+def _taken(column: Labels | NDArray[Any], rows: Rows) -> Labels | NDArray[Any]:
+    """Many columns are empty for any one client, and new zeros cost neither time nor memory."""
+    if isinstance(column, Labels) or isinstance(rows, slice) or rows.dtype == bool or column.any():
+        return column[rows]
+    return np.zeros(len(rows), column.dtype)
 
 
 def _as_array(given: Any, kind: object, length: int) -> NDArray[Any]:

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from ctxsim.simulate.columns import Flags, Floats, Ints, Labels, Table
-from ctxsim.simulate.groups import distinct
+from ctxsim.simulate.groups import distinct, number_groups
 from ctxsim.simulate.terms import MAIN
 
 SYNTHETIC = "-synthetic"
@@ -119,8 +119,11 @@ class Requests(Table):
     @cached_property
     def prompt_tokens(self) -> Ints:
         """0 for a total, which is no one prompt."""
-        written = self.cache_write_5m_tokens + self.cache_write_1h_tokens
-        return np.where(self.is_total, 0, self.input_tokens + self.cache_read_tokens + written)
+        tokens = self.input_tokens + self.cache_read_tokens
+        tokens += self.cache_write_5m_tokens
+        tokens += self.cache_write_1h_tokens
+        tokens[self.is_total] = 0
+        return tokens
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,7 +230,8 @@ class Trace:
         return distinct(self.requests.conversation[rows])
 
     def without_empty_conversations(self) -> Self:
-        used, conversation = np.unique(self.requests.conversation, return_inverse=True)
+        conversation, first_rows = number_groups(self.requests.conversation)
+        used = self.requests.conversation[first_rows]
         requests = replace(self.requests, conversation=conversation)
         return replace(self, requests=requests, conversations=self.conversations.take(used))
 

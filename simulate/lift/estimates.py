@@ -167,13 +167,14 @@ def _response_times(work: Work) -> tuple[Floats, Floats]:
     def mean(values: Ints) -> Floats:
         return group_sum(model, values, count) / np.maximum(samples, 1)
 
-    spread = mean(tokens * tokens) - mean(tokens) ** 2
-    slope = (mean(tokens * duration_ms) - mean(tokens) * mean(duration_ms)) / np.maximum(spread, 1)
+    mean_tokens, mean_ms = mean(tokens), mean(duration_ms)
+    spread = mean(tokens * tokens) - mean_tokens**2
+    slope = (mean(tokens * duration_ms) - mean_tokens * mean_ms) / np.maximum(spread, 1)
     is_measured = (samples >= ENOUGH_RESPONSES) & (slope > 1) & (slope < 100)
     slope = np.where(is_measured, slope, MS_PER_OUTPUT_TOKEN)
-    offset_ms = np.maximum(mean(duration_ms) - slope * mean(tokens), 0) * is_measured
+    offset_ms = np.maximum(mean_ms - slope * mean_tokens, 0) * is_measured
     if len(tokens) and rows.is_synthetic.all():  # these date their first byte, so no fit is needed
         offset_ms = mean((rows.response_ms - rows.start_ms)[usable])
-        slope = (mean(duration_ms) - offset_ms) / np.maximum(mean(tokens), 1)
+        slope = (mean_ms - offset_ms) / np.maximum(mean_tokens, 1)
     own_model = at(rows.model.codes.astype(np.int64), work.first_turn)
     return offset_ms[own_model], slope[own_model]
