@@ -12,6 +12,7 @@ from typing import Any
 _WAKE_S = 0.1  # on Windows, a wait with no end does not hear Ctrl-C
 # Or glibc hands each task's memory back to the system, and the next has to fault it in again.
 _KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}  # each core has a worker
 
 
 def hand_out(
@@ -49,7 +50,7 @@ def hand_out(
 
 def _start(code: str) -> Popen[bytes]:
     """In a session of its own, so that Ctrl-C reaches only the parent."""
-    environ = {**_KEEP_FREED_MEMORY, **os.environ} | {
+    environ = {**_KEEP_FREED_MEMORY, **_ONE_THREAD, **os.environ} | {
         "PYTHONPATH": os.pathsep.join(map(str, sys.path))
     }
     command = [sys.executable, "-P", "-c", code]
