@@ -51,10 +51,13 @@ def _inherited_usd(run: Run) -> dict[int, float]:
     """By session: what the session that it was forked from had cost by then."""
     work, table = run.study.replayer.recorded.work, run.trace.conversations
     session = table.session.codes[work.conversation]
+    by_session = np.argsort(session, kind="stable")
+    bounds = np.searchsorted(session[by_session], np.arange(len(table.session.values) + 1))
     inherited: dict[int, float] = {}
     for fork in work.order[(work.origin >= 0)[work.order] & table.is_main[work.order]]:
         source = int(session[work.origin[fork]])
-        before = (session == source) & (work.rows.start_ms < work.started_ms[fork])
+        rows = by_session[bounds[source] : bounds[source + 1]]
+        before = rows[work.rows.start_ms[rows] < work.started_ms[fork]]
         own_usd = float(run.costs.total_usd[before].sum())
         inherited[int(table.session.codes[fork])] = own_usd + inherited.get(source, 0.0)
     return inherited
