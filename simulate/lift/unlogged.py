@@ -48,14 +48,15 @@ def complete(trace: Trace, book: PriceBook, given: Assumptions) -> Trace:
 
 def _causes(work: Work) -> Ints:
     """An idle compaction comes just under an hour after the last turn, and nobody waits for it."""
-    rows = work.rows
-    pause_ms = rows.end_ms - at(rows.start_ms, work.previous_turn)
-    next_ms = at(rows.start_ms, work.next_turn, missing=np.iinfo(np.int64).max)
-    is_idle = (rows.cause == Cause.AUTO) & work.is_main & ~work.takes_snapshot
-    is_idle &= rows.version.map(lambda v: versions.has(versions.IDLE_COMPACTION, v), np.bool_)
+    rows, cause = work.rows, work.rows.cause.copy()
+    auto = np.flatnonzero((cause == Cause.AUTO) & work.is_main & ~work.takes_snapshot)
+    pause_ms = rows.end_ms[auto] - at(rows.start_ms, work.previous_turn[auto])
+    next_ms = at(rows.start_ms, work.next_turn[auto], missing=np.iinfo(np.int64).max)
+    is_idle = rows.version[auto].map(lambda v: versions.has(versions.IDLE_COMPACTION, v), np.bool_)
     is_idle &= (pause_ms >= _IDLE_FROM_MS) & (pause_ms <= _IDLE_TO_MS)
-    is_idle &= next_ms - rows.end_ms > _TURN_FOLLOWS_WITHIN_MS
-    return np.where(is_idle, Cause.IDLE, rows.cause)
+    is_idle &= next_ms - rows.end_ms[auto] > _TURN_FOLLOWS_WITHIN_MS
+    cause[auto[is_idle]] = Cause.IDLE
+    return cause
 
 
 def _snapshot_usage(work: Work, row: int, cause: int) -> tuple[int, int, int, int]:

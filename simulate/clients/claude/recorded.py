@@ -13,11 +13,9 @@ from ctxsim.simulate.clients.claude.trigger import (
     reserve_tokens,
     window_in_force,
 )
-from ctxsim.simulate.columns import Flags, Ints
+from ctxsim.simulate.columns import Flags, Ints, Labels
 from ctxsim.simulate.groups import at, group_max, group_min, group_sum, number_groups
-from ctxsim.simulate.lift.work import Work
 from ctxsim.simulate.models import LONG_CONTEXT_TOKENS, Model
-from ctxsim.simulate.scenario import Assumptions
 from ctxsim.simulate.steps.arrays import NEVER
 from ctxsim.simulate.trace import Cause, Kind
 
@@ -42,10 +40,13 @@ class Subject(policy.Subject):
 
 
 class Recorded(policy.Recording):
-    def __init__(self, work: Work, assumptions: Assumptions) -> None:
-        super().__init__(work, assumptions)
-        self.eras = work.rows.version.rename(versions.era)
-        self._is_auto = (work.rows.cause == Cause.AUTO) & (work.previous_turn >= 0)
+    @cached_property
+    def eras(self) -> Labels:
+        return self.work.rows.version.rename(versions.era)
+
+    @cached_property
+    def _is_auto(self) -> Flags:
+        return np.asarray((self.work.rows.cause == Cause.AUTO) & (self.work.previous_turn >= 0))
 
     @cached_property
     def _passed_check(self) -> Flags:
