@@ -55,13 +55,13 @@ def _section(name: str, text: str, flags: list[Flag], shared: dict[str, list[Fla
         about,
         f"```sh\n{example}\n```",
         _table([flag for flag in flags if flag not in shared.get(flag[0], ())]),
-        f"Also: {', '.join(links)}." * bool(links),
+        f"Also: {', '.join(links)}." if links else "",
     ]
 
 
 def _link(panel: str, taken: list[Flag], members: list[Flag]) -> str:
     names = ", ".join(f"`{spelling.split()[0]}`" for _, spelling, _ in taken)
-    return f"[{panel}](#{panel.lower()})" + f" ({names})" * (taken != members)
+    return f"[{panel}](#{panel.lower()})" + (f" ({names})" if taken != members else "")
 
 
 def _flag(parameter: Any) -> Flag:
@@ -69,7 +69,7 @@ def _flag(parameter: Any) -> Flag:
         return "", parameter.metavar or parameter.name.upper(), parameter.help
     spelling = " / ".join([*parameter.opts, *parameter.secondary_opts])
     if not parameter.is_flag:
-        spelling += f" {parameter.metavar or 'TEXT'}" + " …" * parameter.multiple
+        spelling += f" {parameter.metavar or 'TEXT'}" + (" …" if parameter.multiple else "")
     return parameter.rich_help_panel or "", spelling, parameter.help
 
 

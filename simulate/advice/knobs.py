@@ -1,4 +1,4 @@
-"""The settings that a search may change. Each client's `advice` module lists its own."""
+"""The settings that a search may change. An adviser lists those of its client."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
