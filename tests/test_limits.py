@@ -17,6 +17,9 @@ DEEP = "[" * 200_000 + "]" * 200_000
 ALIASES = "".join(f"k{n + 1}: &k{n + 1} [{f'*k{n}, ' * 9}]\n" for n in range(12))
 AGENT = "---\nname: a\ndescription: d\n{}\n---\n"
 EXPORT = {"version": 1, "format": "csv", "is_anonymized": False, "rows": {"requests": 20_000_001}}
+CHAIN = "session,agent,parent,started,model,input_tokens,output_tokens\n" + "".join(
+    f"s,a{n + 1},a{n},{1_800_000_000 + n},claude-haiku-5-5,9,9\n" for n in range(3_000)
+)
 WORKFLOW = "[main]\nphases = [{ agents = { a = 1001 } }]\n[agents.a]\n"
 
 # The file's name, its text, the size that zeros bring it to, the command, and the message.
@@ -27,6 +30,7 @@ CASES = [
     ("rollout-a.jsonl", f'{{"payload": {DEEP}}}', 0, "report {}", "nested too deep"),
     ("a.json", '{"type": "result", "session_id": "s"}', 9 << 30, "report {}", "over 1,000 MB"),
     ("a.csv", "", 9 << 30, "report {}", "over 1,000 MB"),
+    ("a.csv", CHAIN, 0, "optimize {}", "over 50 deep"),
     ("ctxsim-export.json", json.dumps(EXPORT), 0, "explain {}", "at most 20,000,000"),
     ("a.json", "", 9 << 30, "replay s1.jsonl --settings {}", "over 100 MB"),
     ("a.json", f'{{"a": {DEEP}}}', 0, "replay s1.jsonl --settings {}", "too deep"),

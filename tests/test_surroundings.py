@@ -188,3 +188,19 @@ def test_a_line_that_is_finished_while_we_read_counts_once_it_is_whole(session, 
     during, after = ctxsim.report().totals, ctxsim.report().totals
     assert (during["requests"], during["skipped_lines"]) == (1, 1)
     assert (after["requests"], after["skipped_lines"]) == (2, 0)
+
+
+@pytest.mark.parametrize("format", ["table", "json", "markdown", "csv"])
+def test_a_folder_whose_name_is_not_utf_8(tmp_path, cli, format):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    write(folder, [response(0, "a"), response(9, "b")], cwd=None)
+    (folder / "s.json").write_text('{"autoCompactWindow": 5}')
+    settings = ["--settings", folder / "s.json"]
+    for command in (
+        ["report"],
+        ["replay", *settings, "--html", folder / "page.html"],
+        ["config", *settings],
+        ["check", *settings, "--max-cost-usd", 9, "--junit", folder / "junit.xml"],
+        ["export", "--out", tmp_path / "out", "--replace"],
+    ):
+        assert cli(*command, folder, "--format", format).code == 0, command

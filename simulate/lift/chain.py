@@ -5,10 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from ctxsim.simulate.columns import Flags, Ints
+from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.groups import at, earliest_marked, group_max, group_min, latest_marked
 from ctxsim.simulate.terms import TIME_BITS
 from ctxsim.simulate.trace import Cause, Kind, Trace
 
+MOST_NESTED_AGENTS = 50
 _LOW_BITS = 2**20 - 1
 RESUMES_WITHIN_MS = 10_000
 
@@ -72,7 +74,14 @@ class Chain:
         }
         wanted = zip(sessions, table.parent.tolist(), strict=True)
         parent = np.array([row_of.get(name, -1) for name in wanted], np.int64)
-        return np.where(at(self.rank, parent, self.count) < self.rank, parent, -1)
+        parent = np.where(at(self.rank, parent, self.count) < self.rank, parent, -1)
+        above = parent
+        for _ in range(MOST_NESTED_AGENTS):
+            above = parent[above[above >= 0]]
+        if (above >= 0).any():
+            session = table.session.at(above.max())
+            raise InputError(f"Session {session} nests subagents over {MOST_NESTED_AGENTS} deep.")
+        return parent
 
     @cached_property
     def family(self) -> Ints:

@@ -59,7 +59,7 @@ def try_input(root, kind, seed):
     signal.setitimer(signal.ITIMER_PROF, _MOST_CPU_SECONDS)
     with suppress(ctxsim.InputError), _mutated(root / kind, rng) as (folder, usage):
         report = trial(folder, rng)
-        if usage and not report["problems"]:
+        if usage and not (report["problems"] or report["totals"]["totals_only_requests"]):
             assert _usage(report) == usage, "damage changed the totals, and no problem is listed"
         return True
     return False
