@@ -50,7 +50,9 @@ class History:
         self._drop_moved()
         trace = self._with_snapshot(self._assembled(), touched)
         if len(self.stale) > _STALE_SHARE * len(self.snapshot.states):
+            give_back_freed_memory()
             self._save_snapshot(trace)
+            give_back_freed_memory()
         return trace
 
     def _changed(self) -> set[str]:
