@@ -1,10 +1,9 @@
 """Group-by on numpy columns. A group is a small integer; -1 stands for "no such row"."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ctxsim.simulate.columns import Flags, Floats, Ints
 
@@ -22,13 +21,17 @@ def number_groups(*columns: ArrayLike) -> tuple[Ints, Ints]:
     return np.repeat(group, np.diff(starts, append=np.size(columns[0]))), starts[first]
 
 
-def starts_of_runs(*columns: ArrayLike) -> Ints:
-    """The first row, and each that differs from the one before it."""
+def opens_run(*columns: ArrayLike) -> Flags:
+    """True of the first row, and of each that differs from the one before it."""
     starts_run = np.zeros(np.shape(columns[0]), np.bool_)
     starts_run[:1] = True
     for column in map(np.asarray, columns):
         starts_run[1:] |= column[1:] != column[:-1]
-    return np.flatnonzero(starts_run)
+    return starts_run
+
+
+def starts_of_runs(*columns: ArrayLike) -> Ints:
+    return np.flatnonzero(opens_run(*columns))
 
 
 def distinct(group: Ints) -> Ints:
@@ -98,10 +101,3 @@ def starts_of(counts: Sequence[int] | Ints) -> Ints:
     """The first row of each group, if groups of these sizes follow one another."""
     sizes = np.asarray(counts, np.int64)
     return np.cumsum(sizes) - sizes
-
-
-def opens_run(values: NDArray[Any]) -> Flags:
-    """Whether each value differs from the one before it."""
-    is_new = np.ones(len(values), np.bool_)
-    is_new[1:] = values[1:] != values[:-1]
-    return is_new
