@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from ctxsim.analyze.export.manifest import EXPORT_AGAIN, Manifest, read_manifest
-from ctxsim.analyze.export.tables import ROW_NUMBERS, TABLES, as_table, schema_of
+from ctxsim.analyze.export.tables import POLARS_ERRORS, ROW_NUMBERS, TABLES, as_table, schema_of
 from ctxsim.simulate.columns import Ints
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.trace import (
@@ -113,7 +113,7 @@ class Export:
     def blamed(self, name: str) -> Iterator[None]:
         try:
             yield
-        except (OSError, ValueError, pl.exceptions.PolarsError) as error:
+        except (OSError, ValueError, *POLARS_ERRORS) as error:
             file, cause = self.manifest.file(self.folder, name), str(error).partition("\n")[0]
             raise InputError(f"{file} is not as it was exported: {cause}. {EXPORT_AGAIN}") from None
 

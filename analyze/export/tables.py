@@ -20,6 +20,9 @@ ROW_NUMBERS = {
 }
 """The columns that join the files, so that some conversations can be read without the others."""
 
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+"""Some damage to a Parquet file makes its reader panic."""
+
 _DTYPES: dict[object, Any] = {
     Ints: pl.Int64,
     Floats: pl.Float64,

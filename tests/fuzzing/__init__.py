@@ -71,7 +71,8 @@ def _usage(report):
 
 @cache
 def _clean_usage(kind, folder):
-    return _usage(TRIALS[kind][1](folder, Random(0)))
+    report = TRIALS[kind][1](folder, Random(0))
+    return report and _usage(report)
 
 
 @cache

@@ -10,6 +10,7 @@ import msgspec
 import polars as pl
 from charset_normalizer import from_bytes
 
+from ctxsim.analyze.export.tables import POLARS_ERRORS
 from ctxsim.analyze.inputs.paths import rest_of
 from ctxsim.analyze.readers.batches import batches_of
 from ctxsim.analyze.readers.exports import MOST_CALLS_LOADED
@@ -37,7 +38,7 @@ def read_file(file: Path) -> Trace:
         if shape == "jsonl":
             return _read_jsonl(content, source)
         return _read_csv(content, source)
-    except (*UNREADABLE, csv.Error, pl.exceptions.PolarsError) as error:
+    except (*UNREADABLE, csv.Error, *POLARS_ERRORS) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"{source} could not be read as {shape}: {cause}.") from None
 
