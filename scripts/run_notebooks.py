@@ -11,7 +11,8 @@ NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
 
 
 def executed(file: Path) -> nbformat.NotebookNode:
-    client = NotebookClient(nbformat.read(file, 4), record_timing=False)
+    # Without a timeout, a message that the kernel loses would hang the run for good.
+    client = NotebookClient(nbformat.read(file, 4), record_timing=False, timeout=60)
     notebook = client.execute(env=os.environ | {"TZ": "UTC"})
     # A widget shows an exception in its own output, and lets the cell pass.
     widgets = json.dumps(notebook.metadata.pop("widgets", {}))

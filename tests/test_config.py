@@ -137,7 +137,7 @@ def test_strict_fails_only_on_a_finding(config):
 
 
 def test_a_file_that_does_not_parse_is_named_with_its_line(config, home):
-    write(home / PLACES["user"], '{\n"model": "opus",\n}')
+    write(home / PLACES["user"], '{\n"model": "opus"\n// a comment\n}')
     assert "~/.claude/settings.json:3: not valid JSON" in config().text
 
 
