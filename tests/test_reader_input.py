@@ -120,7 +120,7 @@ def test_glued_records_are_read_and_other_json_is_not(tmp_path):
     file.write_text(f"{glued[:-9]}\n[1]\n \n{'[' * 100_000}\n")
     trace, broken = read(file), "not valid JSON, or cut short"
     assert len(trace.requests) == 2
-    assert problems(trace) == [(1, broken), (2, "not a JSON object"), (4, broken)]
+    assert problems(trace) == [(1, broken), (2, "not a JSON object"), (4, "nested too deep")]
 
 
 def places_in(value):
