@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import ctxsim
-from ctxsim.analyze.readers.claude import scanner
+from ctxsim.analyze.readers import batches
 from tests.conftest import ROOT
 from tests.transcripts import START_MS, response, write
 
@@ -176,13 +176,13 @@ def test_a_file_that_goes_after_it_was_found_is_named(small_samples, monkeypatch
 def test_a_line_that_is_finished_while_we_read_counts_once_it_is_whole(session, monkeypatch):
     first, second = session.read_bytes().splitlines(keepends=True)
     session.write_bytes(first + second[:50])
-    real_decoded = scanner.decoded
+    real_decoded = batches._decoded
 
     def growing(*arguments):
         session.write_bytes(first + second)
         return real_decoded(*arguments)
 
-    monkeypatch.setattr(scanner, "decoded", growing)
+    monkeypatch.setattr(batches, "_decoded", growing)
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(session.parent.parent))
     (session.parent.parent / "projects").symlink_to(session.parent)
     during, after = ctxsim.report().totals, ctxsim.report().totals
