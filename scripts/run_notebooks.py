@@ -1,6 +1,5 @@
 """Run the notebooks and save their outputs, with nothing particular to a machine."""
 
-import json
 import os
 from pathlib import Path
 
@@ -11,16 +10,17 @@ NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
 
 
 def executed(file: Path) -> nbformat.NotebookNode:
-    # Without a timeout, a message that the kernel loses would hang the run for good.
-    client = NotebookClient(nbformat.read(file, 4), record_timing=False, timeout=60)
+    client = NotebookClient(nbformat.read(file, 4), record_timing=False, timeout=120)
+    # nbclient can miss a cell's reply while it answers an Output widget (jupyter/nbclient#312).
+    # Unanswered, the widget's output lands in the cell.
+    client.comm_open_handlers = {}
     notebook = client.execute(env=os.environ | {"TZ": "UTC"})
-    # A widget shows an exception in its own output, and lets the cell pass.
-    widgets = json.dumps(notebook.metadata.pop("widgets", {}))
-    if '"output_type": "error"' in widgets:
-        raise RuntimeError(f"{file.name}: a widget failed: {widgets}")
+    notebook.metadata.pop("widgets", None)
     notebook.metadata.language_info = {"name": "python"}
     for cell in notebook.cells:
         for output in cell.get("outputs", ()):
+            if output.output_type == "error":  # a widget shows an exception, and lets the cell pass
+                raise RuntimeError(f"{file.name}: a widget failed: {output.evalue}")
             _keep_what_a_viewer_shows(output.get("data", {}))
     return notebook
 
