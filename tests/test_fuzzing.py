@@ -6,6 +6,7 @@ from tests.fuzzing import TRIALS, try_input, watched
 
 FOUND = {
     "copilot": [177],
+    "table": [514],
     "settings": [1104],
     "budget": [1337],
     "flag": [369, 1414],
