@@ -108,11 +108,7 @@ def run_thread(
 
         prompt, cause = steps.prompt[row], 0
         if last >= 0 and previous == last:
-            extra = 0
-            if reread_left > 0:
-                extra = min(reread_left, -(-reread // REREAD_OVER_TURNS))
-            elif reread_left < 0 and previous == steps.previous[row]:
-                extra = max(reread_left, -(steps.new_tokens[row] // 2))
+            extra = reread_at(steps, row, last, reread_left, reread) if reread_left else 0
             reread_left -= extra
             prompt = grown(steps, row, calls.prompt[last], opening) + extra - cut
             if row == rules.manual_row:
@@ -123,49 +119,31 @@ def run_thread(
                 cause = 0
             elif rules.takes_snapshot[policy]:
                 is_done = snapshot != NONE and pending_ms - gap_ms <= NEARLY_DONE_MS
-                must_wait = counted(steps, row, prompt, compacted_at) >= rules.wait_tokens[policy]
-                # Our count is not quite the client's, so a later trigger never comes sooner.
-                has_passed = is_on_track and rules.later_by_tokens[policy] > 0 and snapshot == NONE
-                cause = AUTO if is_done or (must_wait and not has_passed) else 0
+                may_pass = is_on_track and snapshot == NONE
+                is_due = is_done or must_wait(steps, rules, row, prompt, compacted_at, may_pass)
+                cause = AUTO if is_due else 0
             elif prompt >= trigger and steps.previous_turn[last] >= 0:
                 cause = AUTO
 
-        if cause and rules.takes_snapshot[policy]:
-            if snapshot == NONE:
-                pending_ms = gap_ms + guesses.summary_ms[thread]
-            summary, waited_ms = steps.row_count + row, max(pending_ms - gap_ms, 0)
-            prompt -= summarise_snapshot(
-                steps, threads, rules, calls, summary, row, last, cause, snapshot, prompt, thread
-            )
-            prompt += guesses.base_tokens[thread] + guesses.summary_tokens[thread]
-            prompt += steps.kept_message_tokens[last if snapshot == NONE else snapshot]
-            calls.output[summary] = guesses.summary_tokens[thread]
-            calls.gap_ms[summary] = gap_ms if snapshot == NONE else 0
-            gap_ms = waited_ms if snapshot == NONE else gap_ms + waited_ms
-            calls.delay_ms[thread] += waited_ms
-            previous, reread_left = summary, min(reread_left, 0) + reread
-            snapshot, compacted_at = NONE, row
-        elif cause:
-            is_rapid = is_rapid and cause == AUTO
-            rapid_refills = rapid_refills + 1 if is_rapid else 0
-            if rapid_refills >= RAPID_REFILLS_TO_STOP:
-                calls.ending[thread] = THRASHED
-                return row
-            summary_gap_ms = IDLE_AFTER_MS if cause == IDLE else gap_ms
-            step_tokens = max(prompt - calls.prompt[last], 0)
-            keeps = (rules.keeps_step_when_rapid if is_rapid else rules.keeps_last_step)[policy] > 0
+        if cause:
             summary = steps.row_count + row
-            summarise(steps, calls, summary, row, last, cause, step_tokens, keeps, opening)
-            calls.gap_ms[summary] = summary_gap_ms
-            calls.output[summary] = guesses.summary_tokens[thread]
-            prompt = guesses.base_tokens[thread] + guesses.summary_tokens[thread]
-            prompt += step_tokens if keeps else 0
-            prompt += steps.recent_file_tokens[row] if rules.resends_files[policy] else 0
-            gap_ms -= summary_gap_ms
-            if cause != IDLE:
-                gap_ms = guesses.summary_ms[thread]
-                calls.delay_ms[thread] += gap_ms
-            previous, turns_since_compaction = summary, 0
+            calls.gap_ms[summary], calls.cause[summary] = gap_ms, cause
+            calls.previous[summary], calls.output[summary] = last, guesses.summary_tokens[thread]
+            if rules.takes_snapshot[policy]:
+                calls.snapshot[summary] = snapshot
+                prompt = summarise_snapshot(steps, threads, rules, calls, thread, row, prompt)
+                gap_ms = await_snapshot(guesses, calls, thread, summary, pending_ms)
+            else:
+                is_rapid = is_rapid and cause == AUTO
+                rapid_refills = rapid_refills + 1 if is_rapid else 0
+                if rapid_refills >= RAPID_REFILLS_TO_STOP:
+                    calls.ending[thread] = THRASHED
+                    return row
+                prompt = summarise(steps, rules, calls, row, prompt, is_rapid, opening)
+                gap_ms = await_summary(guesses, calls, thread, summary)
+            prompt += guesses.base_tokens[thread] + guesses.summary_tokens[thread]
+            calls.summary_before[row], previous = summary, summary
+            snapshot, compacted_at, turns_since_compaction = NONE, row, 0
             reread_left = min(reread_left, 0) + reread
 
         if prompt >= rules.limit_tokens[policy] and not (follows and not cause):
@@ -176,8 +154,8 @@ def run_thread(
             calls.reusable[row] = min(threads.prefix_tokens[thread], calls.cacheable[row])
         if snapshot != NONE:
             pending_ms -= gap_ms
-        elif rules.takes_snapshot[policy] and not follows and trigger < rules.wait_tokens[policy]:
-            start = rules.cold_trigger_tokens[policy] if gap_ms >= COLD_AFTER_MS else trigger
+        elif rules.takes_snapshot[policy] and not follows:
+            start = snapshot_start(rules, policy, gap_ms)
             if counted(steps, row, prompt, compacted_at) >= start:
                 snapshot, pending_ms = row, guesses.summary_ms[thread]
         last, previous, gap_ms = row, row, 0
@@ -202,6 +180,34 @@ def grown(steps: Steps, row: int, context: int, opening: int) -> int:
     # The history that the recording lost may already be gone from this context.
     was_replaced = -growth > recorded
     return max(context + growth, min(context, recorded, recorded if was_replaced else opening))
+
+
+def reread_at(steps: Steps, row: int, last: int, left: int, reread: int) -> int:
+    """The part of `left` that this turn reads again, or if negative no longer has to."""
+    if left > 0:
+        return min(left, -(-reread // REREAD_OVER_TURNS))
+    at_most: int = steps.new_tokens[row] // 2 if last == steps.previous[row] else 0
+    return max(left, -at_most)
+
+
+def snapshot_start(rules: ContextRules, policy: int, gap_ms: int) -> int:
+    """The count from which a summary is begun in the background."""
+    trigger: int = rules.trigger_tokens[policy]
+    if trigger >= rules.wait_tokens[policy]:
+        return NEVER
+    cold_trigger: int = rules.cold_trigger_tokens[policy]
+    return cold_trigger if gap_ms >= COLD_AFTER_MS else trigger
+
+
+def must_wait(
+    steps: Steps, rules: ContextRules, row: int, prompt: int, compacted_at: int, may_pass: bool
+) -> bool:
+    """Whether a client that takes snapshots holds this prompt back until it has a summary."""
+    policy = policy_at(rules, row)
+    # Our count is not quite the client's, so a later trigger never comes sooner.
+    if may_pass and rules.later_by_tokens[policy] > 0:
+        return False
+    return bool(counted(steps, row, prompt, compacted_at) >= rules.wait_tokens[policy])
 
 
 def counted(steps: Steps, row: int, prompt: int, compacted_at: int) -> int:
@@ -289,33 +295,45 @@ def reusable_at(steps: Steps, calls: Calls, row: int, last: int, opening: int) -
 
 def summarise(
     steps: Steps,
+    rules: ContextRules,
     calls: Calls,
-    call: int,
     row: int,
-    last: int,
-    cause: int,
-    step_tokens: int,
-    keeps: bool,
+    prompt: int,
+    is_rapid: bool,
     opening: int,
-) -> None:
-    """Make a new summary call just before `row`."""
-    is_near_prompt = steps.after_prompt[row] or steps.after_prompt[last]
-    prompt, cacheable, stops_short = summary_call(
+) -> int:
+    """Size the new summary call before `row`, and give the tokens that stay beside its summary."""
+    call, policy = steps.row_count + row, policy_at(rules, row)
+    last = calls.previous[call]
+    step_tokens: int = max(prompt - calls.prompt[last], 0)
+    keeps = (rules.keeps_step_when_rapid if is_rapid else rules.keeps_last_step)[policy] > 0
+    sent, cacheable, stops_short = summary_call(
         calls.prompt[last],
         calls.output[last],
         steps.new_tokens[last],
         step_tokens,
-        cause,
+        calls.cause[call],
         keeps,
-        is_near_prompt,
+        steps.after_prompt[row] or steps.after_prompt[last],
     )
     reusable = reusable_at(steps, calls, row, last, opening)
     reusable = min(reusable, calls.reusable[last] if stops_short else calls.cacheable[last])
-    calls.summary_before[row] = call
-    calls.cause[call], calls.kept_last_step[call] = cause, keeps
-    calls.previous[call], calls.stops_short[call] = last, stops_short
-    calls.prompt[call], calls.cacheable[call] = prompt, cacheable
+    calls.kept_last_step[call], calls.stops_short[call] = keeps, stops_short
+    calls.prompt[call], calls.cacheable[call] = sent, cacheable
     calls.reusable[call] = min(reusable, cacheable)
+    files: int = steps.recent_file_tokens[row] if rules.resends_files[policy] else 0
+    return files + (step_tokens if keeps else 0)
+
+
+def await_summary(guesses: Guesses, calls: Calls, thread: int, call: int) -> int:
+    """The gap from a new summary call to the turn after it. Nobody waits for an idle one."""
+    gap_ms: int = calls.gap_ms[call]
+    if calls.cause[call] == IDLE:
+        calls.gap_ms[call] = IDLE_AFTER_MS
+        return gap_ms - IDLE_AFTER_MS
+    waited_ms: int = guesses.summary_ms[thread]
+    calls.delay_ms[thread] += waited_ms
+    return waited_ms
 
 
 def summarise_snapshot(
@@ -323,20 +341,17 @@ def summarise_snapshot(
     threads: Threads,
     rules: ContextRules,
     calls: Calls,
-    call: int,
-    row: int,
-    last: int,
-    cause: int,
-    snapshot: int,
-    prompt: int,
     thread: int,
+    row: int,
+    prompt: int,
 ) -> int:
-    """Make a new summary call that takes effect at `row`, and give the tokens that it replaces.
+    """Size the new summary call that takes effect at `row`, and give the tokens that stay.
 
-    It summarises the prompt of the turn `snapshot`. With none, it takes `prompt`, the one that was
-    about to be sent, less a new message from the user.
+    It summarises the prompt of its snapshot. With none, it takes `prompt`, the one that was about
+    to be sent, less a new message from the user.
     """
-    policy, replaced = policy_at(rules, row), prompt
+    call, policy, replaced = steps.row_count + row, policy_at(rules, row), prompt
+    last, snapshot = calls.previous[call], calls.snapshot[call]
     if snapshot != NONE:
         replaced = calls.prompt[snapshot]
     elif steps.after_prompt[row]:
@@ -347,12 +362,22 @@ def summarise_snapshot(
         reusable = min(reusable, calls.cacheable[last])
     elif rules.summary_reads[policy] == READS_PREFIX:
         reusable = threads.prefix_tokens[thread]
-    calls.summary_before[row] = call
-    calls.cause[call], calls.kept_last_step[call] = cause, snapshot != NONE
-    calls.snapshot[call], calls.previous[call], calls.stops_short[call] = snapshot, last, False
+    calls.kept_last_step[call], calls.stops_short[call] = snapshot != NONE, False
     calls.prompt[call] = calls.cacheable[call] = replaced + rules.instruction_tokens[policy]
     calls.reusable[call] = min(reusable, replaced)
-    return min(replaced, prompt)
+    messages: int = steps.kept_message_tokens[last if snapshot == NONE else snapshot]
+    return messages + max(prompt - replaced, 0)
+
+
+def await_snapshot(guesses: Guesses, calls: Calls, thread: int, call: int, pending_ms: int) -> int:
+    """The gap before the next turn. One begun in the background has `pending_ms` left to run."""
+    if calls.snapshot[call] == NONE:
+        return await_summary(guesses, calls, thread, call)
+    gap_ms: int = calls.gap_ms[call]
+    waited_ms = max(pending_ms - gap_ms, 0)
+    calls.gap_ms[call] = 0
+    calls.delay_ms[thread] += waited_ms
+    return gap_ms + waited_ms
 
 
 def summary_call(
