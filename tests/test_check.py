@@ -302,3 +302,18 @@ def test_a_hook_never_blocks(hook):
         assert (found.code, list(found.json)) == (0, ["systemMessage"])
     for flags in (["--no-such-flag"], ["--format", "yaml"], ["--budget"]):
         assert hook("max_cost_usd = 9", *flags).code == 1
+
+
+def test_one_empty_path_among_several_could_not_be_told(cli, recordings, tmp_path):
+    run = recordings / "doc-reader" / "default"
+    assert cli("check", run, recordings / "thrash" / "default", "--max-cost-usd", 5).code == 0
+    finished = cli("check", run, tmp_path, "--max-cost-usd", 5)
+    assert finished.code == 2
+    assert f"No transcripts found in {tmp_path}" in finished.err
+
+
+def test_a_bug_never_reads_as_over_budget(cli, recordings, monkeypatch):
+    monkeypatch.setattr("ctxsim.api.check.Evidence", None)
+    finished = cli("check", recordings / "doc-reader" / "default", "--max-cost-usd", 5)
+    assert finished.code == 2
+    assert "this is a bug" in finished.err

@@ -17,6 +17,7 @@ from ctxsim.analyze.inputs.options import SettingOptions, as_list, checked, with
 from ctxsim.analyze.inputs.paths import as_path
 from ctxsim.analyze.output.files import write
 from ctxsim.analyze.output.words import flag_name
+from ctxsim.analyze.readers import files_by_reader, nothing_in
 from ctxsim.analyze.results.check.result import Check
 from ctxsim.api.load import Source, loaded
 from ctxsim.simulate.errors import InputError
@@ -74,7 +75,13 @@ def _refuse_blanks(trace: Source, given: Mapping[str, Any]) -> None:
 
 def _read(source: Source, given: Mapping[str, Any]) -> Dataset:
     """Never through the history store, which would make the verdict depend on the machine."""
-    return loaded(source, {"no_store": True, "client": given.get("client")})
+    dataset = loaded(source, {"no_store": True, "client": given.get("client")})
+    if len(dataset.paths) > 1:
+        # A job that left nothing must not pass on the strength of another's transcripts.
+        for folder in filter(Path.is_dir, dataset.paths):
+            if not any(files for _, files in files_by_reader([folder])[0]):
+                raise nothing_in([folder], "Every PATH of a check must hold some.")
+    return dataset
 
 
 def _write_budget_file(dataset: Dataset, given: Mapping[str, Any]) -> str:
