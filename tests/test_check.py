@@ -304,12 +304,12 @@ def test_a_hook_never_blocks(hook):
         assert hook("max_cost_usd = 9", *flags).code == 1
 
 
-def test_one_empty_path_among_several_could_not_be_told(cli, recordings, tmp_path):
+def test_one_empty_path_among_several_could_not_be_told(cli, recordings, home):
     run = recordings / "doc-reader" / "default"
     assert cli("check", run, recordings / "thrash" / "default", "--max-cost-usd", 5).code == 0
-    finished = cli("check", run, tmp_path, "--max-cost-usd", 5)
+    finished = cli("check", run, home, "--max-cost-usd", 5)
     assert finished.code == 2
-    assert f"No transcripts found in {tmp_path}" in finished.err
+    assert f"No transcripts found in {home}" in finished.err
 
 
 def test_a_bug_never_reads_as_over_budget(cli, recordings, monkeypatch):
