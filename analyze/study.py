@@ -57,7 +57,7 @@ class Study:
         study = copy(self)
         vars(study).pop("recorded", None)
         study.is_shown = self.is_shown & ~is_left_out
-        study.left_out = len(np.unique(conversation[is_left_out]))
+        study.left_out = len(self.trace.conversations_of(is_left_out))
         return study
 
     def scenario(self, options: Mapping[str, Any]) -> Scenario:
@@ -79,7 +79,7 @@ class Study:
     def totals(self, scenarios: Sequence[Scenario], level: Level = "likely") -> list[Totals]:
         """What `replay` would total for each scenario, far sooner, and `CUT_SHORT` besides."""
         columns = combined(self._meter.measure(scenarios, level))
-        skipped = {"skipped_lines": self.recorded.totals["skipped_lines"]}
+        skipped = {"skipped_lines": self.trace.problems.skipped_lines}
         return [totals | skipped for totals in records(columns)]
 
     @cached_property
@@ -116,7 +116,7 @@ class Run:
         return self.totals_of(self.columns(np.where(self.study.is_shown, 0, -1), 1))
 
     def totals_of(self, columns: TotalColumns) -> dict[str, Any]:
-        return combined(columns) | {"skipped_lines": int((self.trace.problems.line > 0).sum())}
+        return combined(columns) | {"skipped_lines": self.trace.problems.skipped_lines}
 
     def columns(self, group: Ints, count: int) -> TotalColumns:
         """Totals per group. `group` is per recorded row, so that both sides group alike."""

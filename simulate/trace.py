@@ -187,6 +187,10 @@ class Problems(Table):
         source, line, cause = zip(*rows, strict=True) if rows else ((), (), ())
         return cls.build(len(rows), source=source, line=line, cause=cause)
 
+    @property
+    def skipped_lines(self) -> int:
+        return int((self.line > 0).sum())
+
 
 @dataclass(frozen=True, eq=False)
 class Trace:

@@ -183,7 +183,7 @@ class Measured:
     @cached_property
     def skipped_usd(self) -> float:
         """The same, were each skipped line a request as dear as the dearest."""
-        skipped = (self.run.trace.problems.line > 0).sum()
+        skipped = self.run.trace.problems.skipped_lines
         is_one = self.rows & ~self.run.trace.requests.is_total
         return float(skipped * self.run.costs.total_usd[is_one].max(initial=0))
 

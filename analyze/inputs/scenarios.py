@@ -172,7 +172,7 @@ def _idle_tokens(given: Size) -> int:
 
 def _row_of_request(given: object, trace: Trace, is_shown: Flags) -> int:
     number, rows = values.count(given), trace.requests
-    shown = np.unique(rows.conversation[is_shown])
+    shown = trace.conversations_of(is_shown)
     chosen = shown if len(shown) == 1 else shown[trace.conversations.is_main[shown]]
     if len(chosen) != 1:
         raise InputError(

@@ -60,7 +60,7 @@ class _Line:
 def _draw(runs: Sequence[Run], ax: Axes) -> None:
     study = runs[0].study
     rows = study.trace.requests
-    shown = np.unique(rows.conversation[study.is_shown & (rows.kind == Kind.TURN)])
+    shown = study.trace.conversations_of(study.is_shown & (rows.kind == Kind.TURN))
     if not len(shown):
         return style.nothing(ax, "No request has a known prompt size")
     conversation, reason = _most_telling(runs, shown)

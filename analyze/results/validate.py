@@ -130,7 +130,7 @@ class Validation(Result):
                 row["predicted_compactions"] == row["recorded_compactions"] for row in rows
             ),
             in_range_conversations=sum(map(_is_in_range, priced)),
-            recorded_compactions=int((self._is_tested & validation.is_testable(self.work)).sum()),
+            recorded_compactions=int((self._is_tested & self.work.is_triggered).sum()),
             predicted_compactions=len(self._predicted_rows),
             placed_compactions=self._placed(),
             recorded_cost_usd=true_usd,
@@ -157,7 +157,7 @@ class Validation(Result):
             )
 
         free, placed = set(places(self._predicted_rows)), 0
-        for conversation, turn in places(self._is_tested & validation.is_testable(work)):
+        for conversation, turn in places(self._is_tested & work.is_triggered):
             near = ((conversation, turn + d) for d in range(-NEAR_REQUESTS, NEAR_REQUESTS + 1))
             if match := next((place for place in near if place in free), None):
                 free.remove(match)

@@ -21,7 +21,6 @@ from ctxsim.simulate.models import Model, canonical_id
 from ctxsim.simulate.scenario import Scenario, most_specific
 from ctxsim.simulate.steps.arrays import NEVER
 from ctxsim.simulate.terms import FIVE_MINUTES_S
-from ctxsim.simulate.trace import Cause
 
 COUNT_ERROR = 0.1
 """How far our count can be from a client's own, where it does not log that."""
@@ -61,7 +60,7 @@ class SnapshotRecording(Recording):
     @cached_property
     def automatic_compactions(self) -> Ints:
         work = self.work
-        return np.flatnonzero((work.rows.cause == Cause.AUTO) & (work.previous_turn >= 0))
+        return np.flatnonzero(work.is_triggered)
 
     @cached_property
     def subjects(self) -> Subjects[Logged]:

@@ -115,6 +115,11 @@ class Chain:
         return np.asarray(self.previous != self.previous_turn)
 
     @cached_property
+    def is_triggered(self) -> Flags:
+        """An automatic compaction after a turn that the trace has, so its size there is known."""
+        return np.asarray((self.rows.cause == Cause.AUTO) & (self.previous_turn >= 0))
+
+    @cached_property
     def gap_ms(self) -> Ints:
         """Start to start, as the cache counts it. 0 where a time is missing."""
         start_ms, previous_ms = self.rows.start_ms, at(self.rows.start_ms, self.previous)

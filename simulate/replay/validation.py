@@ -12,7 +12,7 @@ from ctxsim.simulate.replay.engine import Engine
 from ctxsim.simulate.replay.replayer import Replayed, Replayer
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.steps.arrays import NEVER, Guesses
-from ctxsim.simulate.trace import Cause, Trace
+from ctxsim.simulate.trace import Trace
 
 FOLDS = 20
 
@@ -57,11 +57,7 @@ def predict_compactions(replayer: Replayer) -> dict[Level, Replayed]:
 
 def has_compacted(work: Work) -> Flags:
     """Per conversation: it compacted of its own accord, between two turns that the trace has."""
-    return np.bincount(work.conversation[is_testable(work)], minlength=work.count) > 0
-
-
-def is_testable(work: Work) -> Flags:
-    return np.asarray((work.rows.cause == Cause.AUTO) & (work.previous_turn >= 0))
+    return np.bincount(work.conversation[work.is_triggered], minlength=work.count) > 0
 
 
 def _uncached(trace: Trace) -> Trace:
@@ -80,7 +76,7 @@ def _uncached(trace: Trace) -> Trace:
 def _without_auto_compactions(engine: Engine) -> Engine:
     """None of them is ever due, so the turn after each has to call for its own."""
     work, blind = engine.work, copy(engine)
-    is_hidden = is_testable(work) & (work.next_turn >= 0)
+    is_hidden = work.is_triggered & (work.next_turn >= 0)
     blind.steps = engine.steps._replace(growth=np.where(is_hidden, -NEVER, engine.steps.growth))
     blind.threads = engine.threads._replace(trigger_at_most=np.zeros(work.count, np.int64))
     return blind

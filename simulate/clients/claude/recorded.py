@@ -17,7 +17,7 @@ from ctxsim.simulate.columns import Flags, Ints, Labels
 from ctxsim.simulate.groups import at, group_max, group_min, group_sum, number_groups
 from ctxsim.simulate.models import LONG_CONTEXT_TOKENS, Model
 from ctxsim.simulate.steps.arrays import NEVER
-from ctxsim.simulate.trace import Cause, Kind
+from ctxsim.simulate.trace import Kind
 
 # The client compares its own estimate of the unsent messages. As a share of their true size:
 _LEAST_ESTIMATE, _LOW_ESTIMATE, _EXACT_ESTIMATE, _MOST_ESTIMATE = 0.5, 0.95, 1.0, 1.25
@@ -43,10 +43,6 @@ class Recorded(policy.Recording):
     @cached_property
     def eras(self) -> Labels:
         return self.work.rows.version.rename(versions.era)
-
-    @cached_property
-    def _is_auto(self) -> Flags:
-        return np.asarray((self.work.rows.cause == Cause.AUTO) & (self.work.previous_turn >= 0))
 
     @cached_property
     def _passed_check(self) -> Flags:
@@ -86,7 +82,7 @@ class Recorded(policy.Recording):
         return self._least_count_compacted(_MOST_ESTIMATE)
 
     def _least_count_compacted(self, share_of_new: float) -> Ints:
-        work, auto = self.work, self._is_auto
+        work, auto = self.work, self.work.is_triggered
         least = group_min(
             work.conversation[auto], self._count(share_of_new)[auto], work.count, NEVER
         )
@@ -98,7 +94,7 @@ class Recorded(policy.Recording):
         work = self.work
         return {
             work.conversation[row]: (work.book.model(work.rows.model.at(row)), self.eras.at(row))
-            for row in np.flatnonzero(self._is_auto)
+            for row in np.flatnonzero(self.work.is_triggered)
         }
 
     def _fits(self, conversation: int, trigger: int | None) -> bool:

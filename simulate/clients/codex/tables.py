@@ -16,7 +16,7 @@ from ctxsim.simulate.trace import Cause, Requests
 def with_estimated_steps(recording: SnapshotRecording, trigger_tokens: Floats) -> Requests:
     """`trigger_tokens` is per row, where no limit is set."""
     work, rows, counted = recording.work, recording.work.rows, recording.counted_tokens
-    is_bare = (rows.cause == Cause.AUTO) & (rows.tokens_before == 0) & (work.previous_turn >= 0)
+    is_bare = work.is_triggered & (rows.tokens_before == 0)
     is_bare &= work.trace.conversations.client.equals("codex")[work.conversation]
     # Between turns, and long before a size that the conversation ran past: that was the user.
     passed = group_max(work.conversation, counted * work.is_turn, work.count)[work.conversation]
