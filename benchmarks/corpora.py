@@ -1,12 +1,16 @@
-"""Claude Code folders of any size, made by copying real transcripts with fresh ids."""
+"""Claude Code folders of any size, made by copying transcripts with fresh ids."""
 
 import json
 import re
 import shutil
+import tarfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import date, timedelta
+from itertools import cycle
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 MB = 10**6
@@ -19,8 +23,19 @@ BYTES = {
     "many-files": 300 * MB,
     "one-file": 600 * MB,
     "50mb-file": 50 * MB,
+    "recorded-5mb": 5 * MB,
+    "recorded-1gb": 1_000 * MB,
+    "recorded-10gb": 10_000 * MB,
 }
-"""About how much each corpus holds."""
+"""About how much each corpus holds.
+
+The `recorded` ones are our recordings of the current client, which has longer lines, more
+subagents and more compactions than the public transcripts, spread over a year and many projects.
+"""
+
+_RECORDINGS = Path(__file__).parent.parent / "fixtures" / "recordings.tar.xz"
+_DAY = re.compile(rb'(?<="timestamp":")\d{4}-\d\d-\d\d')
+_DAY_MARK, _FIRST_DAY, _DAYS, _PROJECTS = b"@#-#@", date(2027, 1, 1), 365, 40
 
 _SMALL_FILE_BYTES = 40_000
 _MARK = b"@#@#"  # becomes the copy's number
@@ -48,7 +63,11 @@ def corpus(size: str, source: Path, scratch: Path) -> Corpus:
     done = home / "totals.json"
     if not done.exists():
         shutil.rmtree(home, ignore_errors=True)
-        totals = _build(size, source / "projects", Corpus(home, {}).projects)
+        target = Corpus(home, {}).projects
+        if size.startswith("recorded-"):
+            totals = _build_from_recordings(BYTES[size], target)
+        else:
+            totals = _build(size, source / "projects", target)
         done.write_text(json.dumps(totals))
     return Corpus(home, json.loads(done.read_text()))
 
@@ -66,6 +85,37 @@ def _build(size: str, source: Path, target: Path) -> dict[str, int]:
             with path.open("ab") as out:
                 out.write(text.replace(_MARK, b"%04x" % copy))
     return {name: total * copies for name, total in _totals(files).items()}
+
+
+def _build_from_recordings(size_bytes: int, target: Path) -> Counter[str]:
+    totals: Counter[str] = Counter()
+    for copy, (files, recording_totals) in enumerate(cycle(_recordings())):
+        day = (_FIRST_DAY + timedelta(copy % _DAYS)).isoformat().encode()
+        number, project = b"%04x" % copy, b"project%d" % (copy % _PROJECTS)
+        for name, text in files.items():
+            path = target / name.replace(_MARK, number).replace(b"project", project).decode()
+            path.parent.mkdir(parents=True, exist_ok=True)
+            moved = text.replace(_DAY_MARK, day).replace(b"dev/project", b"dev/" + project)
+            size_bytes -= path.write_bytes(moved.replace(_MARK, number))
+        totals.update(recording_totals)
+        if size_bytes <= 0:
+            break
+    return totals
+
+
+def _recordings() -> Iterator[tuple[dict[bytes, bytes], Counter[str]]]:
+    """Each one's marked files by their marked names, and its totals."""
+    with TemporaryDirectory() as folder, tarfile.open(_RECORDINGS) as archive:
+        archive.extractall(folder, filter="data")
+        for projects in sorted(Path(folder).glob("*/*/projects")):
+            files = {
+                _marked(bytes(file.relative_to(projects))): _DAY.sub(
+                    _DAY_MARK, _marked(file.read_bytes())
+                )
+                for file in projects.rglob("*")
+                if file.is_file()
+            }
+            yield files, _totals(projects.rglob("*.jsonl"))
 
 
 def _chosen(size: str, files: list[Path]) -> list[Path]:

@@ -7,7 +7,10 @@ from functools import partial
 from benchmarks.cases import Bench, Row, has_totals
 from benchmarks.peers import REPORTERS
 
-SIZES = ("5mb", "1gb", "10gb", "many-files", "one-file")
+SIZES = (
+    *("5mb", "1gb", "10gb", "many-files", "one-file"),
+    *("recorded-5mb", "recorded-1gb", "recorded-10gb"),
+)
 
 
 def rows(bench: Bench, size: str) -> Iterator[Row]:

@@ -9,7 +9,7 @@ from benchmarks.cases import Bench, Row, has_totals
 from benchmarks.peers import REPORTERS
 from benchmarks.timing import run
 
-SIZES = ("1gb", "10gb")
+SIZES = ("1gb", "10gb", "recorded-1gb", "recorded-10gb")
 
 
 def rows(bench: Bench, size: str) -> Iterator[Row]:
