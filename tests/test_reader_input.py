@@ -168,7 +168,7 @@ def test_reading_on_gives_what_a_fresh_read_gives(samples, tmp_path_factory, dat
     earlier = None
     for percent in [*sorted(cuts), 100]:
         file.write_bytes(content[: len(content) * percent // 100])
-        whole, settled, _ = scan_file(file, earlier)
+        whole, settled, *_ = scan_file(file, earlier)
         assert contents(assemble([whole])) == contents(assemble([scan_file(file).whole]))
         earlier = msgspec.msgpack.decode(msgspec.msgpack.encode(settled), type=Scan)
 

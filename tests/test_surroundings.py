@@ -173,7 +173,7 @@ def test_a_file_that_goes_after_it_was_found_is_named(small_samples, monkeypatch
     assert cli("check", folder, "--max-cost-usd", 999).code == 2
 
 
-def test_a_line_that_is_finished_while_we_read_counts_once_it_is_whole(session, monkeypatch):
+def test_a_line_that_is_finished_while_we_read_counts_once(session, monkeypatch):
     first, second = session.read_bytes().splitlines(keepends=True)
     session.write_bytes(first + second[:50])
     real_decoded = batches._decoded
@@ -186,8 +186,8 @@ def test_a_line_that_is_finished_while_we_read_counts_once_it_is_whole(session, 
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(session.parent.parent))
     (session.parent.parent / "projects").symlink_to(session.parent)
     during, after = ctxsim.report().totals, ctxsim.report().totals
-    assert (during["requests"], during["skipped_lines"]) == (1, 1)
-    assert (after["requests"], after["skipped_lines"]) == (2, 0)
+    assert (during["requests"], during["skipped_lines"]) == (2, 0)
+    assert after == during
 
 
 @pytest.mark.parametrize("format", ["table", "json", "markdown", "csv"])

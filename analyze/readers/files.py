@@ -4,6 +4,7 @@
 import os
 import stat
 from collections.abc import Callable, Container, Iterable
+from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,14 @@ def source_name(path: Path | str) -> str:
 
 def why_unread(error: OSError) -> str:
     return f"could not be read: {error.strerror or type(error).__name__}"
+
+
+def opened_at(file: Path, offset: int = 0) -> FileIO:
+    """With no buffer, since logs are read in large chunks."""
+    content = file.open("rb", buffering=0)
+    if offset:
+        content.seek(offset)
+    return content
 
 
 def require_paths(paths: Iterable[Path]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ctxsim.analyze.readers.batches import LineSource
+from ctxsim.analyze.readers.batches import Readable
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -14,7 +14,7 @@ else:
 
 
 @contextmanager
-def unpacked_lines(file: Path) -> Iterator[LineSource]:
+def unpacked_lines(file: Path) -> Iterator[Readable]:
     try:
         with zstd.open(file) as lines:
             yield lines

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar, r
 
 from xxhash import xxh3_64_intdigest
 
+from ctxsim.analyze.readers.batches import Fingerprint
 from ctxsim.analyze.readers.pool import run_all
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ class Scanned(NamedTuple, Generic[S]):
     """What to go on from once the file has grown. None if it must be read from its start."""
     failure: str = ""
     """Why the file could not be read to its end. Such a scan never replaces a stored one."""
+    fingerprint: Fingerprint | None = None
+    """If the file was read from its first byte to its last."""
 
 
 @runtime_checkable

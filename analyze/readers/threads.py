@@ -11,14 +11,14 @@ from contextlib import AbstractContextManager
 from copy import deepcopy
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Annotated, Any, Final, Generic, TypeVar
+from typing import Annotated, Any, Final, Generic, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import astuple
 
-from ctxsim.analyze.readers.batches import BATCH_BYTES, LineSource, WholeLines, batches_of
-from ctxsim.analyze.readers.files import why_unread
+from ctxsim.analyze.readers.batches import Chunks, Readable, WholeLines
+from ctxsim.analyze.readers.files import opened_at, why_unread
 from ctxsim.analyze.readers.scanning import EARLIEST_MS, LATEST_MS, Scanned, key_of
 from ctxsim.simulate.terms import CLIENT_BYTES_PER_TOKEN
 
@@ -193,7 +193,7 @@ class Lines(Generic[R]):
     """How one kind of log is read: the type of a line, and what takes each."""
 
     def __init__(
-        self, record: type[R], take: Callable[[Any, R], None], matters: Callable[[Any], bool]
+        self, record: type[R], take: Callable[[Any, Any], None], matters: Callable[[Any], bool]
     ) -> None:
         """`matters` says of a JSON object that does not fit `record` whether that is a loss."""
         self._record, self._take, self._matters = record, take, matters
@@ -201,25 +201,26 @@ class Lines(Generic[R]):
 
     def scan(self, file: Path, scan: S) -> Scanned[S]:
         """Goes on from where `scan` stopped, and uses it up."""
-        tail, cause, is_packed = b"", "", file.suffix.lower() == ".zst"
+        tail, cause, fingerprint, is_packed = b"", "", None, file.suffix.lower() == ".zst"
         try:
-            with _unpacked(file) if is_packed else _opened(file, scan.offset) as lines:
-                tail = self._read(scan, batches_of(lines))
-                scan.offset = lines.tell() - len(tail)
+            with _unpacked(file) if is_packed else opened_at(file, scan.offset) as content:
+                tail = self._read(scan, chunks := Chunks(content))
+            fingerprint = None if is_packed or scan.offset else chunks.fingerprint()
+            scan.offset += chunks.size_bytes - len(tail)
         except OSError as error:
             cause = why_unread(error)
         whole = deepcopy(scan) if tail or cause else scan
-        self._read(whole, [[tail + b"\n"]] if tail else [])
+        self._read(whole, [tail + b"\n"] if tail else [])
         if cause:
             whole.problems.append((0, cause))
-        return Scanned(whole, None if is_packed else scan, cause)
+        return Scanned(whole, None if is_packed else scan, cause, fingerprint)
 
-    def _read(self, scan: Scan, batches: Iterable[list[bytes]]) -> bytes:
+    def _read(self, scan: Scan, chunks: Iterable[bytes]) -> bytes:
         """Takes in whole lines, and gives back a last one that has no end."""
-        take, lines = self._take, WholeLines(batches, self._decode)
+        take, lines = self._take, WholeLines(chunks, self._decode)
         for record in lines:
             scan.lines += 1
-            if isinstance(record, bytes):
+            if type(record) is bytes:
                 self._salvage(scan, record)
             else:
                 take(scan, record)
@@ -246,13 +247,7 @@ class Lines(Generic[R]):
             self._take(scan, record)
 
 
-def _opened(file: Path, offset: int) -> IO[bytes]:
-    lines = file.open("rb", buffering=BATCH_BYTES)
-    lines.seek(offset)
-    return lines
-
-
-def _unpacked(file: Path) -> AbstractContextManager[LineSource]:
+def _unpacked(file: Path) -> AbstractContextManager[Readable]:
     from ctxsim.analyze.readers.packed import unpacked_lines
 
     return unpacked_lines(file)

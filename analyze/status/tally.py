@@ -70,7 +70,7 @@ def updated(tally: Tally, transcript: Path, book: PriceBook) -> Tally | None:
         return updated(Tally(tally.revision), transcript, book)
     scanned = {name: _read_on(files[name], tally.files.get(name)) for name in changed}
     _count(tally, [each.whole for each in scanned.values()], transcript, book)
-    for name, (whole, settled, _) in scanned.items():
+    for name, (whole, settled, *_) in scanned.items():
         tally.files[name] = _progress(files[name], stamps[name], settled or whole)
     return tally if changed else None
 

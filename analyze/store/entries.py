@@ -1,4 +1,6 @@
 """What the store keeps of one log file, and how that is brought up to date. No numpy here."""
+# Paths are text, because pathlib would cost more than the system calls.
+# ruff: noqa: PTH116
 
 import os
 import struct
@@ -8,17 +10,15 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import msgspec
-from xxhash import xxh3_64, xxh3_64_intdigest
 
-from ctxsim.analyze.readers.files import source_name, why_unread
+from ctxsim.analyze.readers.batches import BATCH_BYTES, Chunks, Fingerprint
+from ctxsim.analyze.readers.files import opened_at, source_name, why_unread
 from ctxsim.analyze.readers.scanning import Scanner
 from ctxsim.analyze.store.disk import Disk, Trouble
 
 UNSETTLED = 0
 """The stamp of a file that may change again without its stamp changing."""
 
-_CHUNK_BYTES = 1 << 18
-_HEAD_BYTES = 4096
 _TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000  # of file systems' clocks
 
 
@@ -89,43 +89,42 @@ def stamp_of(status: os.stat_result, sidecar: str | None) -> int:
         return UNSETTLED
     beside = 1
     if sidecar is not None and os.access(sidecar, os.F_OK):
-        beside = stamp_of(os.stat(sidecar), None)  # noqa: PTH116
+        beside = stamp_of(os.stat(sidecar), None)
     return beside and hash((*_version(status), beside))
 
 
-def digests(file: Path, *ends: int) -> list[int]:
+def fingerprints(file: str, *ends: int) -> list[Fingerprint]:
     """Of the file's bytes up to each of these ascending offsets."""
-    running, found = xxh3_64(), []
-    with file.open("rb", buffering=0) as content:
+    with opened_at(Path(file)) as content:
+        chunks, found = Chunks(content), []
         for end in ends:
-            while chunk := content.read(min(_CHUNK_BYTES, end - content.tell())):
-                running.update(chunk)
-            found.append(running.intdigest())
+            while chunks.read(min(BATCH_BYTES, end - chunks.size_bytes)):
+                pass
+            found.append(chunks.fingerprint())
     return found
 
 
 def _read(scanner: Scanner, job: Job, old: Entry | None) -> tuple[Entry, str]:
-    file = Path(job.file)
-    status = file.stat()
+    status = os.stat(job.file)
     stamp = stamp_of(status, scanner.sidecar(job.file))
-    known_bytes = min(old.size_bytes, status.st_size) if old else 0
-    known, digest = digests(file, known_bytes, status.st_size)
     earlier: Any = None
-    if old and old.settled is not None and (old.revision, old.digest) == (job.revision, known):
-        earlier = msgspec.msgpack.decode(old.settled or old.whole, type=scanner.scan_type())
-    whole, settled, failure = scanner.scan_file(file, earlier)
-    with file.open("rb") as lines:
-        head = xxh3_64_intdigest(lines.readline(_HEAD_BYTES)) >> 1
-    if _version(file.stat()) != _version(status):
+    seen = None
+    if old and old.settled is not None and old.revision == job.revision:
+        known, seen = fingerprints(job.file, min(old.size_bytes, status.st_size), status.st_size)
+        if known.digest == old.digest:
+            earlier = msgspec.msgpack.decode(old.settled or old.whole, type=scanner.scan_type())
+    whole, settled, failure, scanned = scanner.scan_file(Path(job.file), earlier)
+    size_bytes, digest, head = scanned or seen or fingerprints(job.file, status.st_size)[0]
+    if _version(os.stat(job.file)) != _version(status):
         settled, stamp = None, UNSETTLED  # the digest may not be of the bytes that were scanned
     links = [head, *scanner.links(whole)]
     entry = Entry(
-        source=source_name(file),
+        source=source_name(job.file),
         folder=os.fsencode(job.folder),
         revision=job.revision,
         stamp=stamp,
         inode=status.st_ino % 2**63,
-        size_bytes=status.st_size,
+        size_bytes=size_bytes,
         digest=digest,
         head=head,
         links=struct.pack(f"<{len(links)}q", *links),

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
-from ctxsim.analyze.store.entries import Entry, Held, digests
+from ctxsim.analyze.store.entries import Entry, Held, fingerprints
 from ctxsim.analyze.store.shelves import Log
 
 
@@ -42,6 +42,6 @@ def _begins_with(log: Log, gone: Entry) -> bool:
     if log.size_bytes < gone.size_bytes:
         return False
     try:
-        return digests(Path(log.file), gone.size_bytes) == [gone.digest]
+        return fingerprints(log.file, gone.size_bytes)[0].digest == gone.digest
     except OSError:
         return False

@@ -9,7 +9,7 @@ import numpy as np
 from ctxsim.analyze.readers.claude.conversations import Placed, describe_conversations
 from ctxsim.analyze.readers.claude.copies import Copies, find_copies
 from ctxsim.analyze.readers.claude.scan import BOUNDARY, CALLS, PART, SUMMARY_CALL, TURN, Scan
-from ctxsim.analyze.readers.claude.sightings import Packed, Sightings, pair
+from ctxsim.analyze.readers.claude.sightings import Columns, Sightings, pair
 from ctxsim.analyze.readers.claude.summaries import by_summariser, match_summaries
 from ctxsim.analyze.readers.memory import give_back_freed_memory
 from ctxsim.simulate.columns import Flags, Ints
@@ -37,22 +37,20 @@ def assemble(scans: Iterable[Scan], borrowed: Collection[str] = ()) -> Trace:
     give_back_freed_memory()
     copies = find_copies(sightings)
     placed = _place(sightings, copies, borrowed)
-    # Each of these is about as large as the table that is built last, so it goes once used.
-    copies = replace(copies, merged=copies.merged[:0].copy())
     _lend_models(placed)
     sizes = placed.rows["parts"] + 1
     own_row = starts_of(sizes) + sizes - 1  # each call's parts come before it
     conversations = describe_conversations(sightings, copies, placed)
     tool_results = _tool_results(sightings, copies, placed, own_row)
-    del copies
-    sightings = replace(sightings, results=sightings.results[:0].copy())
+    del copies  # these are as large as the table that is built last
+    sightings.results.clear()
     return Trace(
         _requests(sightings, placed, own_row),
         conversations,
         tool_results,
         _client_totals(sightings.scans),
         Problems.build(
-            len(sightings.problems),
+            sightings.problems.count,
             source=sightings.sources(sightings.scan_of_problem),
             line=sightings.problems["line"],
             cause=sightings.labels(sightings.problems["cause"]),
@@ -61,12 +59,12 @@ def assemble(scans: Iterable[Scan], borrowed: Collection[str] = ()) -> Trace:
 
 
 def _place(sightings: Sightings, copies: Copies, borrowed: Collection[str]) -> Placed:
-    """Gives each call its conversation and its place there."""
+    """Gives each call its conversation and its place there. `copies.merged` is used up."""
     rows = copies.merged
     is_summariser = by_summariser(sightings, copies)
     call_of = match_summaries(sightings, copies)
     boundary, call = np.array(list(call_of), np.int64), np.array(list(call_of.values()), np.int64)
-    usage_from = np.arange(len(rows))
+    usage_from = np.arange(rows.count)
     usage_from[boundary] = call
 
     agent = sightings.agent_of_thread.codes[rows["thread"]]
@@ -78,10 +76,12 @@ def _place(sightings: Sightings, copies: Copies, borrowed: Collection[str]) -> P
     order = _in_order(copies, np.flatnonzero(is_kept), conversation)
 
     usage_from = usage_from[order]
-    placed = rows.take(usage_from)
-    is_joined = usage_from != order
+    joined = np.flatnonzero(usage_from != order)
+    boundaries = rows.take(order[joined])
+    placed = rows.give_up(usage_from)
+    role = placed["role"].copy()
     for name in _FROM_BOUNDARY:
-        placed[name][is_joined] = rows[name][order[is_joined]]
+        placed[name][joined] = boundaries[name]
     placed["role"][is_summariser[order]] = SUMMARY_CALL
     placed["end_ms"] = np.maximum(placed["end_ms"], placed["response_ms"])
     is_first = opens_run(conversation[order])
@@ -91,13 +91,13 @@ def _place(sightings: Sightings, copies: Copies, borrowed: Collection[str]) -> P
         conversation=np.cumsum(is_first) - 1,
         agents=[names[code] for code in agent[order[is_first]].tolist()],
         usage_row=copies.fullest[usage_from],
-        in_transcript=rows["role"][usage_from] == TURN,
-        is_estimated=rows["role"][usage_from] == BOUNDARY,
+        in_transcript=role == TURN,
+        is_estimated=role == BOUNDARY,
     )
 
 
 def _is_asked_for(
-    sightings: Sightings, rows: Packed, conversation: Ints, borrowed: Collection[str]
+    sightings: Sightings, rows: Columns, conversation: Ints, borrowed: Collection[str]
 ) -> Flags:
     is_borrowed = np.array([scan.source in borrowed for scan in sightings.scans], np.bool_)
     is_asked: Flags = ~is_borrowed[sightings.scan_of_thread[rows["thread"]]]
@@ -121,16 +121,17 @@ def _in_order(copies: Copies, kept: Ints, conversation: Ints) -> Ints:
 def _requests(sightings: Sightings, placed: Placed, own_row: Ints) -> Requests:
     whole = np.repeat(np.arange(len(own_row)), placed.rows["parts"] + 1)
     rows = _with_parts(sightings.calls, placed, whole, own_row)
+    sightings.calls.clear()
     role = rows["role"]
     columns: dict[str, Any] = {
         field.name: sightings.labels(rows[field.name])
         if field.name in CALLS.texts
-        else rows[field.name].astype(np.bool_ if CALLS.codes[field.name] == "?" else np.int64)
+        else rows[field.name]
         for field in fields(Requests)
         if field.name in CALLS.codes
     }
     requests = Requests.build(
-        len(rows),
+        len(whole),
         **columns,
         conversation=placed.conversation[whole],
         kind=np.select([role == TURN, role == PART], [Kind.TURN, Kind.PART], Kind.SUMMARY),
@@ -142,15 +143,15 @@ def _requests(sightings: Sightings, placed: Placed, own_row: Ints) -> Requests:
     return replace(requests, cause=cause.astype(np.int64))
 
 
-def _with_parts(calls: Packed, placed: Placed, whole: Ints, own_row: Ints) -> Packed:
+def _with_parts(calls: Columns, placed: Placed, whole: Ints, own_row: Ints) -> Columns:
     if len(whole) == len(own_row):
         return placed.rows
-    rows = placed.rows.take(whole)
+    rows = placed.rows.give_up(whole)
     before_by = own_row[whole] - np.arange(len(whole))
     part = np.flatnonzero(before_by)
-    rows[part] = calls[placed.usage_row[whole[part]] - before_by[part]]
-    for name in ("thread", "line", "start_ms", "response_ms", "end_ms"):
-        rows[name][part] = placed.rows[name][whole[part]]
+    parts = calls.take(placed.usage_row[whole[part]] - before_by[part])
+    for name in parts.keys() - {"thread", "line", "start_ms", "response_ms", "end_ms"}:
+        rows[name][part] = parts[name]
     rows["after_prompt"][part] = rows["miss_cause"][part] = 0
     return rows
 

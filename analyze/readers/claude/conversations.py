@@ -8,7 +8,7 @@ import numpy as np
 
 from ctxsim.analyze.readers.claude.copies import Copies
 from ctxsim.analyze.readers.claude.scan import BOUNDARY, TURN, Spawn, Thread
-from ctxsim.analyze.readers.claude.sightings import Packed, Sightings
+from ctxsim.analyze.readers.claude.sightings import Columns, Sightings
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.groups import opens_run
 from ctxsim.simulate.terms import MAIN, UNKNOWN_TYPE
@@ -19,7 +19,7 @@ from ctxsim.simulate.trace import Conversations, Ending
 class Placed:
     """The distinct calls in the trace's order, without their parts."""
 
-    rows: Packed
+    rows: Columns
     call: Ints  # its number in `Copies`
     conversation: Ints
     agents: list[str]  # of each conversation
@@ -42,6 +42,7 @@ def describe_conversations(sightings: Sightings, copies: Copies, placed: Placed)
     continues_key, follows_a_copy = _continuations(sightings, copies, placed, first)
     is_cut = np.array([thread.starts_midway for thread in threads], np.bool_)
     is_cut |= follows_a_copy | (rows["role"][first] == BOUNDARY)
+    is_thrashed = _is_thrashed(sightings, rows.take(last))
     first_lines = rows["line"][first].tolist()
     return Conversations.build(
         len(first),
@@ -61,7 +62,7 @@ def describe_conversations(sightings: Sightings, copies: Copies, placed: Placed)
         prefix_share=np.where(is_cut, 0, list(map(_prefix_share, threads, first_lines))),
         first_message_bytes=np.where(is_cut, 0, [thread.first_message_bytes for thread in threads]),
         starts_midway=is_cut & (continues_key == 0),
-        ending=np.where(_is_thrashed(sightings, rows[last]), Ending.THRASHED, Ending.FINISHED),
+        ending=np.where(is_thrashed, Ending.THRASHED, Ending.FINISHED),
     )
 
 
@@ -97,7 +98,7 @@ def _continuations(
     return np.where(is_known, placed.rows["key"][turn], 0), follows_a_copy
 
 
-def _is_thrashed(sightings: Sightings, last_rows: Packed) -> list[bool]:
+def _is_thrashed(sightings: Sightings, last_rows: Columns) -> list[bool]:
     """A thread's ending belongs to its own session, not to one that it copied from."""
     threads = [sightings.threads[index] for index in last_rows["thread"].tolist()]
     return [

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctxsim.analyze.readers.claude.scan import BOUNDARY, PART
-from ctxsim.analyze.readers.claude.sightings import Packed, Sightings, pair
+from ctxsim.analyze.readers.claude.sightings import Columns, Sightings, pair
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.groups import opens_run
 
@@ -21,7 +21,7 @@ class Copies:
     seen: Ints  # all but the parts, by thread and line
     call: Ints  # for each of `seen`, the distinct call that it shows
     original: Ints  # for each call, the one of `seen` that gives its conversation and its place
-    merged: Packed  # for each call, its original with the fullest usage that any copy has
+    merged: Columns  # for each call, its original with the fullest usage that any copy has
     fullest: Ints  # for each call, the row with that usage
 
 
@@ -37,7 +37,7 @@ def find_copies(sightings: Sightings) -> Copies:
     return Copies(seen, call, original, _merge(calls, seen, call, original, fullest), fullest)
 
 
-def _mark_copied_boundaries(calls: Packed, seen: Ints) -> None:
+def _mark_copied_boundaries(calls: Columns, seen: Ints) -> None:
     """A fork marks the responses that it copied, but not a boundary that stands before them."""
     is_boundary = calls["role"][seen] == BOUNDARY
     boundaries, others = np.flatnonzero(is_boundary), np.flatnonzero(~is_boundary)
@@ -114,17 +114,19 @@ _USAGE = (
 )
 
 
-def _merge(calls: Packed, seen: Ints, call: Ints, original: Ints, fullest: Ints) -> Packed:
+def _merge(calls: Columns, seen: Ints, call: Ints, original: Ints, fullest: Ints) -> Columns:
     merged = calls.take(seen[original])
     elsewhere = np.flatnonzero(fullest != seen[original])
     for name in _USAGE:
         merged[name][elsewhere] = calls[name][fullest[elsewhere]]
+    others = np.flatnonzero(original[call] != np.arange(len(call)))
+    call, seen = call[others], seen[others]
     for name in ("summary_bytes", "miss_cause"):
-        merged[name] = -_least(call, -calls[name][seen])
-    merged["output_is_stub"] = _least(call, calls["output_is_stub"][seen])
+        np.maximum.at(merged[name], call, calls[name][seen])
+    merged["output_is_stub"][call[~calls["output_is_stub"][seen]]] = False
     # A replay can be stamped with the time of the copying, so only the original's thread counts.
     is_beside: Flags = calls["thread"][seen] == merged["thread"][call]
-    merged["end_ms"] = -_least(call[is_beside], -calls["end_ms"][seen[is_beside]])
+    np.maximum.at(merged["end_ms"], call[is_beside], calls["end_ms"][seen[is_beside]])
     return merged
 
 

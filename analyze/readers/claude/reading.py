@@ -18,20 +18,22 @@ _T = TypeVar("_T")
 class Response(Struct, gc=False):
     """A response whose lines are still coming, with the usage of the one with the most output."""
 
-    name: str | int
-    request_id: str | None
+    identity: tuple[object, ...]  # its ids and its prompt's counts
     call: Call
     usage: Usage
     tokens: Tokens
+    has_stopped: bool = False
 
 
 class Reading:
-    __slots__ = ("_threads", "main", "responses", "scan")
+    __slots__ = ("_threads", "known", "line", "responses", "scan")
 
     def __init__(self, scan: Scan) -> None:
         self.scan = scan
         self.responses: dict[int, Response] = {}  # by thread
-        self.main: Thread | None = None  # once begun, the thread of lines that are no sidechain
+        self.line = scan.lines
+        # The threads that have begun, by their lines' agent id, or True for lines of no sidechain.
+        self.known: dict[str | bool | None, Thread] = {}
         self._threads = {(thread.agent, thread.is_nested): thread for thread in scan.threads}
 
     def thread_of(self, record: Record) -> Thread:
@@ -41,8 +43,8 @@ class Reading:
         thread = self._threads.get((agent, False)) or self.thread_named(agent, is_nested=False)
         if not thread.has_begun and record.uuid:
             thread.has_begun, thread.starts_midway = True, bool(record.parent_uuid)
-        if record.is_sidechain is False and thread.has_begun:
-            self.main = thread
+        if thread.has_begun and (name := record.is_sidechain is False or record.agent_id):
+            self.known[name] = thread
         return thread
 
     def thread_named(self, agent: str, *, is_nested: bool) -> Thread:
@@ -85,7 +87,7 @@ class Reading:
             session=scan.code(payer),
             version=scan.code(record.version),
             role=role,
-            line=scan.lines,
+            line=self.line,
             key=key,
             request_key=key,
             is_copy=payer != session,

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from ctxsim.analyze.inputs.paths import content_of
-from ctxsim.analyze.readers.batches import BATCH_BYTES, WholeLines, batches_of
+from ctxsim.analyze.readers.batches import Chunks, WholeLines
 from ctxsim.analyze.readers.claude import compactions, layout, turns
 from ctxsim.analyze.readers.claude.reading import Reading
 from ctxsim.analyze.readers.claude.records import (
@@ -18,7 +18,7 @@ from ctxsim.analyze.readers.claude.records import (
     salvage,
 )
 from ctxsim.analyze.readers.claude.scan import Scan, Spawn, Thread
-from ctxsim.analyze.readers.files import source_name, why_unread
+from ctxsim.analyze.readers.files import opened_at, source_name, why_unread
 from ctxsim.analyze.readers.scanning import Scanned
 
 
@@ -26,21 +26,21 @@ def scan_file(file: Path, earlier: Scan | None = None) -> Scanned[Scan]:
     """Reads a file, or what it has gained since the `settled` scan given, which is used up."""
     scan = earlier or _new_scan(source_name(file))
     try:
-        with file.open("rb", buffering=BATCH_BYTES) as lines:
-            lines.seek(scan.offset)
-            tail = _read_lines(scan, batches_of(lines))
-            scan.offset = lines.tell() - len(tail)
+        with opened_at(file, scan.offset) as content:
+            tail = _read_lines(scan, chunks := Chunks(content))
     except OSError as error:
         scan.add_problem(0, why_unread(error))
         return Scanned(scan, failure=why_unread(error))
+    fingerprint = None if scan.offset else chunks.fingerprint()
+    scan.offset += chunks.size_bytes - len(tail)
     lacks_meta = bool(scan.agent) and not _read_meta(file, scan)
     if not tail and not lacks_meta:
-        return Scanned(scan, scan)
+        return Scanned(scan, scan, "", fingerprint)
     whole = deepcopy(scan)
-    _read_lines(whole, [[tail + b"\n"]])
+    _read_lines(whole, [tail + b"\n"])
     if lacks_meta:
         whole.add_problem(0, "its meta.json could not be read")
-    return Scanned(whole, scan)
+    return Scanned(whole, scan, "", fingerprint)
 
 
 def _new_scan(source: str) -> Scan:
@@ -62,43 +62,44 @@ def _read_meta(file: Path, scan: Scan) -> bool:
     return True
 
 
-def _read_lines(scan: Scan, batches: Iterable[list[bytes]]) -> bytes:
+def _read_lines(scan: Scan, chunks: Iterable[bytes]) -> bytes:
     """Takes in whole lines, and gives back a last one that has no end."""
-    reading, lines = Reading(scan), WholeLines(batches, decode_record)
-    for record in lines:
-        scan.lines += 1
-        if isinstance(record, Record):
-            _take(reading, record)
-        else:
-            _salvage(reading, record)
+    reading, lines = Reading(scan), WholeLines(chunks, decode_record)
+    _take_all(reading, enumerate(lines, scan.lines + 1))
+    scan.lines = reading.line
     for thread in scan.threads:
         turns.close_response(reading, thread)
     return lines.tail
 
 
+def _take_all(reading: Reading, lines: Iterable[tuple[int, Record | bytes]]) -> None:
+    """This runs half a million times per GB, so it makes no call that it can avoid."""
+    scan, handler_of, known = reading.scan, _HANDLERS.get, reading.known
+    for number, record in lines:
+        reading.line = number
+        if not isinstance(record, Record):
+            _salvage(reading, record)
+            continue
+        if not scan.opened_ms:
+            reading.time_ms(record)
+        if scan.sent_calls and compactions.extends_call(scan, record):
+            continue
+        handler = handler_of(record.type)
+        if handler is None and not (record.uuid and record.session_id):
+            continue
+        # Even a line of no other use can open a thread or be a link in its chain.
+        thread = known.get(record.is_sidechain is False or record.agent_id)
+        if thread is None:
+            thread = reading.thread_of(record)
+        if handler is not None:
+            handler(reading, thread, record)
+
+
 def _salvage(reading: Reading, line: bytes) -> None:
     records, cause = salvage(line)
-    for record in records:
-        _take(reading, record)
+    _take_all(reading, [(reading.line, record) for record in records])
     if cause:
-        reading.scan.add_problem(reading.scan.lines, cause)
-
-
-def _take(reading: Reading, record: Record) -> None:
-    scan = reading.scan
-    if not scan.opened_ms:
-        reading.time_ms(record)
-    if scan.sent_calls and compactions.extends_call(scan, record):
-        return
-    handler = _HANDLERS.get(record.type)
-    if handler is None and not (record.uuid and record.session_id):
-        return
-    # Even a line of no other use can open a thread or be a link in its chain.
-    thread = reading.main if record.is_sidechain is False else None
-    if thread is None:
-        thread = reading.thread_of(record)
-    if handler is not None:
-        handler(reading, thread, record)
+        reading.scan.add_problem(reading.line, cause)
 
 
 def _progress(reading: Reading, parent: Thread, record: Record) -> None:

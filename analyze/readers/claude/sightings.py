@@ -12,7 +12,34 @@ from ctxsim.analyze.readers.claude.scan import CALLS, PROBLEMS, RESULTS, Layout,
 from ctxsim.simulate.columns import Ints, Labels
 from ctxsim.simulate.groups import starts_of
 
-Packed = NDArray[np.void]
+_SCANS_PER_BLOCK = 64  # so that a block stays in the processor's cache while it is taken apart
+
+
+class Columns(dict[str, NDArray[Any]]):
+    """The rows of a `Layout`, as an array for each field."""
+
+    @classmethod
+    def unpacked(cls, layout: Layout, pieces: Sequence[bytearray]) -> Self:
+        dtype = np.dtype([(name, "<" + code) for name, code in layout.codes.items()])
+        count, start = sum(map(len, pieces)) // layout.row_bytes, 0
+        columns = cls({name: np.zeros(count, dtype[name]) for name in layout.codes})
+        for first in range(0, len(pieces), _SCANS_PER_BLOCK):
+            block = np.frombuffer(b"".join(pieces[first : first + _SCANS_PER_BLOCK]), dtype)
+            for name, column in columns.items():
+                column[start : start + len(block)] = block[name]
+            start += len(block)
+        return columns
+
+    @property
+    def count(self) -> int:
+        return len(self["line"])
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)({name: column.take(rows) for name, column in self.items()})
+
+    def give_up(self, rows: Ints) -> Self:
+        """Like `take`, but this table is emptied as the other is filled."""
+        return type(self)({name: self.pop(name).take(rows) for name in list(self)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +49,9 @@ class Sightings:
     scan_of_thread: Ints
     agent_of_thread: Labels
     texts: tuple[str, ...]
-    calls: Packed
-    results: Packed
-    problems: Packed
+    calls: Columns
+    results: Columns
+    problems: Columns
     scan_of_problem: Ints
 
     @classmethod
@@ -36,9 +63,8 @@ class Sightings:
         first_thread = starts_of(thread_counts)
         first_text = starts_of([len(scan.texts) for scan in scans]) + 1
 
-        def stack(layout: Layout, pieces: list[bytearray]) -> tuple[Packed, Ints]:
-            dtype = np.dtype([(name, "<" + code) for name, code in layout.codes.items()])
-            rows = np.frombuffer(bytearray().join(pieces), dtype)
+        def stack(layout: Layout, pieces: list[bytearray]) -> tuple[Columns, Ints]:
+            rows = Columns.unpacked(layout, pieces)
             scan = _owner_of_each([len(piece) // layout.row_bytes for piece in pieces])
             for name in layout.texts:
                 rows[name] = texts.codes[rows[name] + first_text[scan]]

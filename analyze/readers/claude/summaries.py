@@ -30,13 +30,14 @@ def match_summaries(sightings: Sightings, copies: Copies) -> dict[int, int]:
     is_unaddressed = by_summariser(sightings, copies)
     calls = np.flatnonzero(is_unaddressed | (copies.merged["role"] == SUMMARY_CALL))
     call_of: dict[int, int] = {}
-    for call in calls[np.argsort(copies.merged["start_ms"][calls], kind="stable")].tolist():
-        row = copies.merged[call]
-        agent, time_ms = sightings.agent_of_thread.codes[row["thread"]], row["start_ms"]
-        if is_unaddressed[call]:
-            agent, time_ms = _ANY_AGENT, row["response_ms"]
-        candidates = boundaries.get((int(row["session"]), int(agent)), [])
-        place = bisect_left(candidates, (int(time_ms), 0))
+    calls = calls[np.argsort(copies.merged["start_ms"][calls], kind="stable")]
+    rows, is_unaddressed = copies.merged.take(calls), is_unaddressed[calls]
+    agents = np.where(is_unaddressed, _ANY_AGENT, sightings.agent_of_thread.codes[rows["thread"]])
+    times_ms = np.where(is_unaddressed, rows["response_ms"], rows["start_ms"])
+    columns = (calls, rows["session"], agents, times_ms)
+    for call, session, agent, time_ms in np.column_stack(columns).tolist():
+        candidates = boundaries.get((session, agent), [])
+        place = bisect_left(candidates, (time_ms, 0))
         for boundary_ms, boundary in candidates[place : place + 1]:
             if agent != _ANY_AGENT or boundary_ms - time_ms <= _MAX_SUMMARISER_WAIT_MS:
                 call_of[boundary] = call

@@ -9,10 +9,8 @@ from ctxsim.analyze.readers.claude.records import (
     AgentCall,
     AgentFacts,
     Block,
-    Message,
     Record,
     ResultPart,
-    Usage,
     decode_or,
 )
 from ctxsim.analyze.readers.claude.scan import (
@@ -31,6 +29,7 @@ _AGENT_TOOLS = ("Agent", "Task")
 
 
 def take_response(reading: Reading, thread: Thread, record: Record) -> None:
+    """A response has a line for each of its blocks, and each line repeats its usage."""
     message = record.message
     if record.api_error == "autocompact_thrashing":
         thread.is_thrashed = True
@@ -40,49 +39,37 @@ def take_response(reading: Reading, thread: Thread, record: Record) -> None:
         for block in message.content:
             if block.type == "tool_use":
                 _tool_use(reading.scan, thread, block)
-    if message.usage is None or message.model == "<synthetic>":
+    usage = message.usage
+    if usage is None or message.model == "<synthetic>":
         return
     ms = thread.last_ms = reading.time_ms(record)
-    call = _call_of(reading, thread, record, message, message.usage)
-    if call is None:
+    tokens = tokens_of(usage)
+    if tokens == NO_TOKENS:
         return
-    if ms > call.end_ms:
-        call.end_ms = ms
+    name = message.id or record.request_id or record.uuid or f"{ms} {reading.line}"
+    identity = (name, record.request_id, *tokens[:4])
+    response = reading.responses.get(thread.index)
+    if response is None or response.identity != identity:
+        close_response(reading, thread)
+        call = _new_turn(reading, thread, record, name, tokens)
+        call.model = reading.scan.code(message.model)
+        response = reading.responses[thread.index] = Response(identity, call, usage, tokens)
+    elif tokens >= response.tokens:
+        response.usage, response.tokens = usage, tokens
+    if ms > response.call.end_ms:
+        response.call.end_ms = ms
     if message.stop_reason:
-        call.output_is_stub = False
+        response.has_stopped = True
     if message.diagnostics and message.diagnostics.cache_miss_reason:
-        call.miss_cause = reading.scan.code(message.diagnostics.cache_miss_reason.type)
+        response.call.miss_cause = reading.scan.code(message.diagnostics.cache_miss_reason.type)
 
 
 def close_response(reading: Reading, thread: Thread) -> None:
-    if response := reading.responses.pop(thread.index, None):
+    response = reading.responses.pop(thread.index, None)
+    if response is not None:
+        if not response.has_stopped:
+            response.call.output_is_stub = True
         add_call(reading.scan, response.call, response.usage, response.tokens)
-
-
-def _call_of(
-    reading: Reading, thread: Thread, record: Record, message: Message, usage: Usage
-) -> Call | None:
-    """The open call if this line repeats it, else a new one. None if the line counts nothing."""
-    name = (
-        message.id or record.request_id or record.uuid or f"{thread.last_ms} {reading.scan.lines}"
-    )
-    response = reading.responses.get(thread.index)
-    if response and (response.name != name or response.request_id != record.request_id):
-        response = None
-    if response and usage == response.usage:
-        return response.call
-    tokens = tokens_of(usage)
-    if tokens == NO_TOKENS:
-        return None
-    if response and tokens[:4] == response.tokens[:4]:
-        if tokens[4] >= response.tokens[4]:
-            response.usage, response.tokens = usage, tokens
-        return response.call
-    close_response(reading, thread)
-    call = _new_turn(reading, thread, record, name, tokens)
-    call.model, call.output_is_stub = reading.scan.code(message.model), True
-    reading.responses[thread.index] = Response(name, record.request_id, call, usage, tokens)
-    return call
 
 
 def _new_turn(
@@ -136,7 +123,7 @@ def take_input(reading: Reading, thread: Thread, record: Record) -> None:
         for block in content:
             if block.type == "tool_result":
                 is_result = True
-                _tool_result(reading.scan, thread, record, block)
+                _tool_result(reading, thread, record, block)
     if is_result:
         return
     if record.is_compact_summary:
@@ -145,10 +132,10 @@ def take_input(reading: Reading, thread: Thread, record: Record) -> None:
         _prompt(thread, content)
 
 
-def _tool_result(scan: Scan, thread: Thread, record: Record, block: Block) -> None:
-    call_id = block.tool_use_id or ""
+def _tool_result(reading: Reading, thread: Thread, record: Record, block: Block) -> None:
+    scan, call_id = reading.scan, block.tool_use_id or ""
     tool, size = scan.tool_of_call.pop(call_id, 0), result_size(block.content)
-    scan.results += RESULTS.pack(thread.index, scan.lines, crc32(call_id.encode()), tool, size)
+    scan.results += RESULTS.pack(thread.index, reading.line, crc32(call_id.encode()), tool, size)
     if not tool or call_id in scan.spawns:
         facts = decode_or(record.tool_use_result, AgentFacts())
         if facts.agent_id:
@@ -178,7 +165,7 @@ def _prompt(thread: Thread, content: str | list[Block] | None) -> None:
 def take_request(reading: Reading, thread: Thread, record: Record) -> None:
     remember(thread.sent_ms, record.id or "", reading.time_ms(record))
     if not thread.first_request_line:
-        thread.first_request_line, thread.shape = reading.scan.lines, record.shape_hash or ""
+        thread.first_request_line, thread.shape = reading.line, record.shape_hash or ""
         # A message that was sent just as the transcript has it gets no blob.
         thread.messages_bytes += 0 if thread.has_user_blob else thread.first_message_bytes
 

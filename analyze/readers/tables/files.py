@@ -12,7 +12,7 @@ from charset_normalizer import from_bytes
 
 from ctxsim.analyze.export.tables import POLARS_ERRORS
 from ctxsim.analyze.inputs.paths import rest_of
-from ctxsim.analyze.readers.batches import batches_of
+from ctxsim.analyze.readers.batches import Chunks, batches_of
 from ctxsim.analyze.readers.exports import MOST_CALLS_LOADED
 from ctxsim.analyze.readers.files import source_name
 from ctxsim.analyze.readers.tables import UNREADABLE, bare, opened, shape_of
@@ -31,7 +31,7 @@ def read_file(file: Path) -> Trace:
     try:
         with opened(file) as stream:
             if shape == "tracelab":
-                return read_tracelab(chain.from_iterable(batches_of(stream)), source)
+                return read_tracelab(chain.from_iterable(batches_of(Chunks(stream))), source)
             content = rest_of(stream)
         if shape == "parquet":
             return _read_parquet(content, source)
