@@ -4,14 +4,13 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import msgspec
 import polars as pl
 
 from ctxsim.analyze.export.manifest import MANIFEST, VERSION, Format, Manifest, read_manifest
 from ctxsim.analyze.export.reading import Export
 from ctxsim.analyze.export.tables import TABLES, as_frame
 from ctxsim.analyze.frames import Frames
-from ctxsim.analyze.output.records import inert, to_json
+from ctxsim.analyze.output.records import inert, json_bytes
 from ctxsim.analyze.study import Run
 from ctxsim.simulate.errors import InputError
 from ctxsim.simulate.trace import Trace
@@ -81,7 +80,7 @@ def _write_files(run: Run, manifest: Manifest, folder: Path) -> None:
             data.write_parquet(file, row_group_size=ROW_GROUP_ROWS)
         else:
             data.with_columns(map(_as_text, data.select(pl.col(pl.String)))).write_csv(file)
-    (folder / MANIFEST).write_text(to_json(msgspec.to_builtins(manifest)), "utf-8")
+    (folder / MANIFEST).write_bytes(json_bytes(manifest))
 
 
 def _for_other_tools(run: Run) -> pl.DataFrame:

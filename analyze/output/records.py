@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -18,8 +19,14 @@ def records(columns: Columns) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def to_json(value: object) -> str:
-    return msgspec.json.format(_encoded(value), indent=2).decode() + "\n"
+def json_records(columns: Columns) -> list[Any]:
+    """Only for JSON, where they stand as `records` do. They are six times as quick to make."""
+    record = msgspec.defstruct("Record", list(columns), gc=False)
+    return list(starmap(record, zip(*columns.values(), strict=True)))
+
+
+def json_bytes(value: object) -> bytes:
+    return msgspec.json.format(_encoded(value), indent=2) + b"\n"
 
 
 def _encoded(value: object) -> bytes:
@@ -30,7 +37,7 @@ def _encoded(value: object) -> bytes:
         return msgspec.json.encode(json.loads(text))
 
 
-def through_jq(value: object, program: str) -> str:
+def through_jq(value: object, program: str) -> bytes:
     """Each result on a line of its own, as JSON."""
     import jq
 
@@ -38,7 +45,7 @@ def through_jq(value: object, program: str) -> str:
         results = jq.compile(program).input_text(_encoded(value).decode()).all()
     except ValueError as error:
         raise InputError(f"--jq: {' '.join(str(error).split())}") from None
-    return "".join(map(to_json, results))
+    return b"".join(map(json_bytes, results))
 
 
 def to_csv(columns: Columns) -> str:

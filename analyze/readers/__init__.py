@@ -1,5 +1,6 @@
 """One reader per kind of log. Each gives a `Trace`."""
 
+import os
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import import_module
@@ -67,18 +68,20 @@ def files_by_reader(
     from ctxsim.analyze.readers.files import find_files, require_paths
 
     require_paths(paths)
-    candidates, named = list(readers().values()), set(paths)
+    candidates, named = list(readers().values()), set(map(os.fspath, paths))
     in_folders = [reader for reader in candidates if not getattr(reader, "IS_NAMED_ONLY", False)]
 
     @cache
-    def reader_of(name: str) -> Reader | None:
+    def claimed(name: str) -> tuple[Reader | None, Path]:
         file = Path(name)
-        asked, fallback = (candidates, candidates[-1]) if file in named else (in_folders, None)
-        return next((reader for reader in asked if reader.claims(file)), fallback)
+        is_named = os.fspath(file) in named
+        asked, fallback = (candidates, candidates[-1]) if is_named else (in_folders, None)
+        return next((reader for reader in asked if reader.claims(file)), fallback), file
 
     companions = [path for reader in candidates for path in reader.companions(paths)]
-    files, unread = find_files([*paths, *companions], lambda file: reader_of(file) is not None)
-    return [(r, [Path(file) for file in files if reader_of(file) is r]) for r in candidates], unread
+    files, unread = find_files([*paths, *companions], lambda file: claimed(file)[0] is not None)
+    found = list(map(claimed, files))
+    return [(r, [file for reader, file in found if reader is r]) for r in candidates], unread
 
 
 def readers() -> dict[str, Reader]:

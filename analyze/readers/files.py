@@ -1,5 +1,5 @@
 """Finds log files under folders, whatever links, pipes and locked folders lie among them."""
-# ruff: noqa: PTH112, PTH116
+# ruff: noqa: PTH112, PTH116, PTH119
 
 import os
 import stat
@@ -85,15 +85,21 @@ def _children(folder: str, is_wanted: Callable[[str], bool]) -> list[str]:
         entries = {entry.name: entry for entry in listing}
     if logs := _logs_of_config_folder(folder, entries):
         return [entries[name].path for name in logs]
-    paths = [e.path for e in entries.values() if _leads_down(e) or is_wanted(e.path)]
+    candidates = [entry for name, entry in entries.items() if not _is_sidecar(name)]
+    paths = [entry.path for entry in candidates if _leads_down(entry) or is_wanted(entry.path)]
     return sorted(paths, reverse=True)
+
+
+def _is_sidecar(name: str) -> bool:
+    """Each subagent has one, and no reader need be asked about them."""
+    return name.endswith(".meta.json") and name.startswith("agent-")
 
 
 def _logs_of_config_folder(folder: str, names: Container[str]) -> list[str]:
     """The rest of a client's folder is plugins, prompt history and copies of users' files."""
     for usual_name, marker, logs in _CONFIG_FOLDERS:
-        found = [name for name in logs if name in names]
-        if found and (marker in names or Path(folder).name == usual_name):
+        is_theirs = marker in names or os.path.basename(folder) == usual_name
+        if is_theirs and (found := [name for name in logs if name in names]):
             return found
     return []
 

@@ -3,7 +3,6 @@
 Stage 1 turns each file into a scan, with no other file and without numpy. Stage 2 joins scans.
 """
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
@@ -58,8 +57,14 @@ class Scanner(Protocol):
 
 def scan_all(scan_file: Callable[[Path], Scanned[S]], files: Sequence[Path]) -> list[S]:
     """In worker processes, if there is enough to read."""
-    sizes = [os.path.getsize(file) if os.path.isfile(file) else 0 for file in files]  # noqa: PTH113, PTH202
-    return [scanned.whole for scanned in run_all(scan_file, files, sizes)]
+    return [scanned.whole for scanned in run_all(scan_file, files, list(map(_size_bytes, files)))]
+
+
+def _size_bytes(file: Path) -> int:
+    try:
+        return file.stat().st_size
+    except OSError:
+        return 0  # reading it will say why
 
 
 def key_of(text: str) -> int:

@@ -1,6 +1,5 @@
 """What happened, and what it cost."""
 
-from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from ctxsim.analyze.client_totals import AGREES_WITHIN_USD, SessionGap, session_gaps
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Grid, Page
-from ctxsim.analyze.output.records import Columns, records
+from ctxsim.analyze.output.records import Columns, json_records, records
 from ctxsim.analyze.results.common import coverage, tables
 from ctxsim.analyze.results.common.result import Result
 from ctxsim.analyze.study import Study
@@ -81,8 +80,8 @@ class Report(Result):
         return {
             "totals": self.totals,
             "by": self.groups.by,
-            "rows": records(self.columns()),
-            "client_totals": [asdict(gap) for gap in self._gaps],
+            "rows": json_records(self.columns()),
+            "client_totals": self._gaps,
             "problems": coverage.problem_records(self.study),
         }
 

@@ -57,9 +57,7 @@ def borrowed_call_logs(files: Sequence[Path]) -> set[Path]:
     """The call logs of sessions of which only some subagents were asked for."""
     asked = set(map(os.path.abspath, files))
     borrowed = set()
-    for folder in {_subagents_folder(parent) for parent in {file.parent for file in files}}:
-        if folder is None:
-            continue
+    for folder in filter(None, map(_subagents_folder, set(map(os.path.dirname, files)))):
         log = folder / "model-calls" / CALL_LOG
         transcript = f"{os.path.abspath(folder / '..')}.jsonl"  # noqa: PTH100
         is_orphan = os.path.abspath(log) in asked and not _is_file(transcript)  # noqa: PTH100
@@ -90,10 +88,13 @@ def meta_file(file: Path) -> Path | None:
     return Path(meta) if meta and _is_file(meta) else None
 
 
-def _subagents_folder(folder: Path) -> Path | None:
+def _subagents_folder(folder: str) -> Path | None:
     """The nearest one that holds this folder, spelled as the user spelled it if they did."""
-    candidates = (folder, *folder.parents, *(folder.absolute() / "_").parents)
-    return next((candidate for candidate in candidates if candidate.name == "subagents"), None)
+    for spelling in (folder, os.path.abspath(folder)):  # noqa: PTH100
+        above, found, _ = f"{os.sep}{spelling}{os.sep}".rpartition(f"{os.sep}subagents{os.sep}")
+        if found:
+            return Path(f"{above}{found}"[1:])
+    return None
 
 
 def _session_of(file: Path) -> str:

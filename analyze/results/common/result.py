@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from ctxsim.analyze.inputs.options import FilePath
 from ctxsim.analyze.output import files, records
 from ctxsim.analyze.output.markdown import to_markdown
@@ -93,7 +95,8 @@ class Result(ABC):
         path = files.target(file, files.HTML_SUFFIXES)
         files.write(path, self.to_html().encode())
 
-    def to_dict(self) -> dict[str, Any]:
+    def document(self) -> dict[str, Any]:
+        """What `to_dict` gives, but with long lists in a form that is only fit for encoding."""
         page = self.page()
         return {
             "schema": SCHEMA,
@@ -102,8 +105,11 @@ class Result(ABC):
             "notes": list(map(str, page.notes)),
         }
 
+    def to_dict(self) -> dict[str, Any]:
+        return dict(msgspec.to_builtins(self.document()))
+
     def to_json(self) -> str:
-        return records.to_json(self.to_dict())
+        return records.json_bytes(self.document()).decode()
 
     def to_csv(self) -> str:
         return records.to_csv(self.columns())

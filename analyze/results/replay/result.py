@@ -1,5 +1,6 @@
 """What other settings would have changed."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ctxsim.analyze.output import words
 from ctxsim.analyze.output.page import Grid, Page
-from ctxsim.analyze.output.records import Columns, records
+from ctxsim.analyze.output.records import Columns, json_records, records
 from ctxsim.analyze.results.common import coverage, tables
 from ctxsim.analyze.results.common.result import Result
 from ctxsim.analyze.results.replay import caveats
@@ -150,10 +151,9 @@ class Replay(Result):
             side: tables.listed(totals, rows) for side, totals in zip(SIDES, sides, strict=True)
         }
 
-    def _rows(self, most: int | None = None) -> list[dict[str, Any]]:
+    def _rows(self, most: int | None, as_rows: Callable[[Columns], list[Any]]) -> list[Any]:
         keys, sides = self._sides(most)
-        nested = records({side: records(columns) for side, columns in sides.items()})
-        return [key | totals for key, totals in zip(records(keys), nested, strict=True)]
+        return as_rows({**keys, **{side: as_rows(columns) for side, columns in sides.items()}})
 
     def columns(self) -> Columns:
         keys, sides = self._sides()
@@ -174,7 +174,7 @@ class Replay(Result):
             "estimates": self._estimates,
             "fan_out": self.fan_out.figures() if self._has_workflow else None,
             "by": self.groups.by,
-            "rows": self._rows(),
+            "rows": self._rows(None, json_records),
             "problems": coverage.problem_records(self.study),
         }
 
@@ -268,7 +268,7 @@ class Replay(Result):
         return Grid(("", "Recorded", "Replayed", "Change"), rows)
 
     def _by_group(self) -> list[Grid]:
-        title, rows = "", self._rows(None if self._shows_every_row else MOST_CHANGED)
+        title, rows = "", self._rows(None if self._shows_every_row else MOST_CHANGED, records)
         if not self._shows_every_row:
             title = "The conversations that change most"
             rows = [row for row in rows if self.groups.count > 1 and any(row["delta"].values())]
