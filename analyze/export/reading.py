@@ -156,6 +156,11 @@ def _checked(data: pl.DataFrame, table: str) -> pl.DataFrame:
             raise ValueError(f"{name} is empty in a row")
         if column.dtype.is_numeric() and not name.endswith("key"):
             most = _LARGEST.get(name, _LATEST_MS if name.endswith("_ms") else _LARGEST_SUM)
-            if not column.is_between(0, most).all():
+            if not _is_within(column, most):
                 raise ValueError(f"{name} is negative or above {most:,} in a row")
     return data
+
+
+def _is_within(column: pl.Series, most: int) -> bool:
+    least, greatest = column.nan_min(), column.nan_max()
+    return least is None or (least >= 0 and greatest <= most)  # type: ignore[operator]

@@ -124,7 +124,10 @@ class Chain:
         """Start to start, as the cache counts it. 0 where a time is missing."""
         start_ms, previous_ms = self.rows.start_ms, at(self.rows.start_ms, self.previous)
         in_chain = self.is_turn | self.is_compaction
-        gap_ms = np.where(in_chain & (previous_ms > 0), np.maximum(start_ms - previous_ms, 0), 0)
+        gap_ms: Ints = (start_ms - previous_ms).clip(min=0)
+        gap_ms[~in_chain | (previous_ms <= 0)] = 0
+        if not self.rows.overlapped_turns.any():
+            return gap_ms
         # A summary that ran beside the turns stands where it took effect, just before the next.
         beside = np.flatnonzero((self.snapshot_turn >= 0) & (self.next_turn >= 0))
         after = self.next_turn[beside]
@@ -169,8 +172,9 @@ class Chain:
 
     def _previous(self, is_marked: Flags) -> Ints:
         found = np.append(-1, latest_marked(is_marked))[:-1]
-        is_own = found >= self.first_row[self.conversation]
-        return np.where(is_own, found, self.origin[self.conversation])
+        firsts = np.flatnonzero(found < self.first_row.repeat(self.stop_row - self.first_row))
+        found[firsts] = self.origin[self.conversation[firsts]]
+        return found
 
     def _if_earlier(self, rows: Ints) -> Ints:
         # Links that point forward in time come from damaged logs, and could form a cycle.

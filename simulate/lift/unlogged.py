@@ -31,18 +31,18 @@ def complete(trace: Trace, book: PriceBook, given: Assumptions) -> Trace:
     cause = _causes(work)
     unlogged = np.flatnonzero(rows.is_estimated & (rows.prompt_tokens == 0))
     client = trace.conversations.client.rename(lambda name: client_named(name).name)
-    client = client[rows.conversation]
-    typical = {
-        each.name: summary_estimate(work, given, client.equals(each.name), each).likely
-        for each in clients_of(trace)
-    }
+    output = work.summary_tokens[unlogged] * (given.summary_tokens is None)
+    for each in clients_of(trace):
+        is_own = client.equals(each.name)[rows.conversation]
+        typical = summary_estimate(work, given, is_own, each).likely
+        output[is_own[unlogged] & (output == 0)] = typical
     columns = {name: getattr(rows, name).copy() for name in TOKEN_COLUMNS}
-    for row in unlogged.tolist():
-        measured = work.summary_tokens[row] if given.summary_tokens is None else 0
-        prompt_usage = _snapshot_usage if work.takes_snapshot[row] else _prompt_usage
-        usage = (*prompt_usage(work, row, cause[row]), measured or typical[client.at(row)])
-        for name, tokens in zip(TOKEN_COLUMNS, usage, strict=True):
-            columns[name][row] = tokens
+    *prompt_columns, output_column = columns.values()
+    output_column[unlogged] = output
+    for takes_snapshot, usages_of in ((False, _prompt_usages), (True, _snapshot_usages)):
+        if len(own := unlogged[work.takes_snapshot[unlogged] == takes_snapshot]):
+            for column, tokens in zip(prompt_columns, usages_of(work, own, cause), strict=True):
+                column[own] = tokens
     return replace(trace, requests=replace(rows, cause=cause, **columns))
 
 
@@ -59,37 +59,38 @@ def _causes(work: Work) -> Ints:
     return cause
 
 
-def _snapshot_usage(work: Work, row: int, cause: int) -> tuple[int, int, int, int]:
-    """The same as `_prompt_usage`, for a client that sends the whole prompt to be summarised."""
-    last, snapshot = work.previous_turn[row], work.snapshot_turn[row]
-    if last < 0:
-        return work.rows.tokens_before[row], 0, 0, 0
-    prompt = work.prompt[snapshot] if snapshot >= 0 else work.prompt[last] + work.growth[row]
+def _snapshot_usages(work: Work, calls: Ints, cause: Ints) -> tuple[Ints, ...]:
+    """The same as `_prompt_usages`, for a client that sends the whole prompt to be summarised."""
+    last, snapshot = work.previous_turn[calls], work.snapshot_turn[calls]
+    prompt = np.where(snapshot >= 0, work.prompt[snapshot], work.prompt[last] + work.growth[calls])
+    prompt = np.where(last < 0, work.rows.tokens_before[calls], prompt)
     # A summary that is logged as text came from a request that differs from the start.
-    held = 0 if work.has_summary_text[row] else int(work.cacheable[last] * work.share_left[row])
-    read = min(held, prompt)
-    written = (prompt - read) * work.logs_writes[row]
-    return prompt - read - written, read, written, 0
+    held = (work.cacheable[last] * work.share_left[calls]).astype(np.int64)
+    read = np.minimum(held, prompt) * (~work.has_summary_text[calls] & (last >= 0))
+    written = (prompt - read) * (work.logs_writes[calls] & (last >= 0))
+    return prompt - read - written, read, written, np.zeros_like(read)
 
 
-def _prompt_usage(work: Work, row: int, cause: int) -> tuple[int, int, int, int]:
-    """Uncached, read, 5m write and 1h write of the summary call at `row`."""
-    rows, last = work.rows, work.previous_turn[row]
-    if last < 0:
-        # The turns before it are not in the trace, so only the client's count of them is known.
-        return INSTRUCTION_TOKENS, rows.tokens_before[row], 0, 0
-    prompt, cacheable, stops_short = summary_call(
+def _prompt_usages(work: Work, calls: Ints, cause: Ints) -> tuple[Ints, ...]:
+    """Uncached, read, 5m write and 1h write of these summary calls."""
+    rows, last, ttl_s = work.rows, work.previous_turn[calls], work.ttl_s[calls]
+    facts = (
         work.prompt[last],
         rows.output_tokens[last],
         work.new_tokens[last],
-        work.growth[row],
-        cause,
-        rows.kept_last_step[row],
-        work.after_prompt[row] or rows.after_prompt[last],
+        work.growth[calls],
+        cause[calls],
+        rows.kept_last_step[calls],
+        work.after_prompt[calls] | rows.after_prompt[last],
     )
-    if work.ttl_s[row] == 0:
-        return prompt, 0, 0, 0
-    reusable = rows.cache_read_tokens[last] if stops_short else work.cacheable[last]
-    read = 0 if work.is_past_ttl[row] else min(reusable, cacheable)
-    write_1h = (cacheable - read) * (work.ttl_s[row] == HOUR_S)
-    return prompt - cacheable, read, cacheable - read - write_1h, write_1h
+    sizes = map(summary_call, *(fact.tolist() for fact in facts))
+    prompt, cacheable, stops_short = np.array(list(sizes), np.int64).T
+    cacheable *= ttl_s > 0
+    reusable = np.where(stops_short, rows.cache_read_tokens[last], work.cacheable[last])
+    read = np.minimum(reusable, cacheable) * ~work.is_past_ttl[calls]
+    write_1h = (cacheable - read) * (ttl_s == HOUR_S)
+    usages = np.array([prompt - cacheable, read, cacheable - read - write_1h, write_1h])
+    # The turns before some are not in the trace, so only the client's count of them is known.
+    usages[:, last < 0] = [[INSTRUCTION_TOKENS], [0], [0], [0]]
+    usages[1, last < 0] = rows.tokens_before[calls[last < 0]]
+    return tuple(usages)

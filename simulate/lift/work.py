@@ -80,14 +80,14 @@ class Work(Chain):
     @cached_property
     def bytes_per_token(self) -> Floats:
         """Of tool results, measured on each conversation's own large steps."""
-        size_bytes = self.result_bytes
-        tokens = self.prompt - self.previous_prompt - self.previous_output
+        large = np.flatnonzero((self.result_bytes >= _LARGE_STEP_BYTES) & ~self.follows_compaction)
+        size_bytes = self.result_bytes[large]
+        tokens = self.prompt[large] - self.previous_prompt[large] - self.previous_output[large]
         is_plausible = (size_bytes > 1.5 * tokens) & (size_bytes < 6 * tokens)
-        usable = is_plausible & (size_bytes >= _LARGE_STEP_BYTES) & ~self.follows_compaction
 
         def total(values: Floats | Ints) -> Floats:
-            sums = group_sum(self.conversation[usable], values[usable], self.count)
-            return sums[self.conversation]
+            sums = group_sum(self.conversation[large], values * is_plausible, self.count)
+            return sums.repeat(self.stop_row - self.first_row)
 
         # One typical step is counted in, so that a conversation with no large step has a figure.
         typical_tokens = _LARGE_STEP_BYTES / TOOL_BYTES_PER_TOKEN * self.tokenizer_factor
@@ -100,12 +100,15 @@ class Work(Chain):
         Across a compaction the prompt that was never sent is known only from the client's own
         count, which sizes the unsent messages too low.
         """
-        unsent = self.rows.tokens_before - self.previous_prompt - self.previous_output
-        unsent = np.maximum(unsent, 0) * CLIENT_BYTES_PER_TOKEN / self.bytes_per_token
-        pending = self.previous_output + unsent.astype(np.int64)
-        growth = np.where(self.is_compaction, pending, self.prompt - self.previous_prompt)
-        growth = np.where(self.follows_compaction, at(pending, self.previous), growth)
-        return np.where(self.previous_turn >= 0, growth, 0)
+        growth, rows = self.prompt - self.previous_prompt, np.flatnonzero(self.is_compaction)
+        output = self.previous_output[rows]
+        unsent = (self.rows.tokens_before[rows] - self.previous_prompt[rows] - output).clip(min=0)
+        unsent = unsent * CLIENT_BYTES_PER_TOKEN / self.bytes_per_token[rows]
+        growth[rows] = output + unsent.astype(np.int64)
+        after = np.flatnonzero(self.follows_compaction)
+        growth[after] = growth[self.previous[after]]
+        growth[self.previous_turn < 0] = 0
+        return growth
 
     @cached_property
     def new_tokens(self) -> Ints:
@@ -159,11 +162,12 @@ class Work(Chain):
 
     @cached_property
     def _logged_summary_tokens(self) -> Ints:
-        rows = self.rows
+        rows, tokens = self.rows.view(self.is_compaction), np.zeros(len(self.rows), np.int64)
         text_bytes = np.maximum(rows.summary_bytes - SUMMARY_WRAPPER_BYTES, rows.summary_bytes // 2)
-        from_text = (text_bytes / PROSE_BYTES_PER_TOKEN * self.tokenizer_factor).astype(np.int64)
+        from_text = text_bytes / PROSE_BYTES_PER_TOKEN * self.tokenizer_factor[self.is_compaction]
         is_logged = ~rows.is_estimated & ~rows.output_is_stub
-        return np.where(is_logged, rows.output_tokens, from_text) * self.is_compaction
+        tokens[self.is_compaction] = np.where(is_logged, rows.output_tokens, from_text)
+        return tokens
 
     @cached_property
     def opening_tokens(self) -> Ints:
