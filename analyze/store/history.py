@@ -11,9 +11,9 @@ from typing import Any, cast
 
 import numpy as np
 
+from ctxsim.analyze.memory import give_back_freed_memory
 from ctxsim.analyze.readers import Reader, readers
 from ctxsim.analyze.readers.files import Unread, find_files, source_name
-from ctxsim.analyze.readers.memory import give_back_freed_memory
 from ctxsim.analyze.readers.pool import run_all
 from ctxsim.analyze.readers.scanning import Scanner, key_of
 from ctxsim.analyze.readers.splice import spliced
@@ -21,7 +21,7 @@ from ctxsim.analyze.store import shelves
 from ctxsim.analyze.store.disk import Disk
 from ctxsim.analyze.store.entries import UNSETTLED, Entry, Held, Job, refresh
 from ctxsim.analyze.store.moves import find_moves
-from ctxsim.analyze.store.snapshot import Snapshot
+from ctxsim.analyze.store.snapshot import Column, Snapshot
 from ctxsim.simulate.columns import Ints
 from ctxsim.simulate.trace import Trace
 
@@ -50,7 +50,6 @@ class History:
         self._drop_moved()
         trace = self._with_snapshot(self._assembled(), touched)
         if len(self.stale) > _STALE_SHARE * len(self.snapshot.states):
-            give_back_freed_memory()
             self._save_snapshot(trace)
             give_back_freed_memory()
         return trace
@@ -131,17 +130,13 @@ class History:
         old, is_kept = self.snapshot, ~self.snapshot.has(self.stale)
         states = {name: state for name, state in old.states.items() if name not in self.stale}
         sources = [source for source, kept in zip(old.sources, is_kept, strict=True) if kept]
-        is_kept_link = is_kept[old.owners.array]
-        owners = (np.cumsum(is_kept) - 1)[old.owners.array[is_kept_link]]
-        entries = [held.entry for held in self.held.values()]
-        counts = np.array([len(entry.links) // 8 for entry in entries], np.int64)
-        owners = np.append(owners, np.repeat(np.arange(len(entries)) + len(states), counts))
-        links = np.frombuffer(b"".join(entry.links for entry in entries), "<i8")
-        links = np.append(old.links.array[is_kept_link], links)
         for name, (entry, seal, _) in self.held.items():
             states[name] = _state(entry.stamp if name in self.logs else _GONE, seal)
             sources.append(entry.source)
-        snapshot = Snapshot.of(trace, states, sources, links, owners)
+        links = old.links_with(is_kept, [held.entry.links for held in self.held.values()])
+        self.held.clear()
+        give_back_freed_memory()
+        snapshot = Snapshot.of(trace, states, sources, *links)
         if self.disk.write(self.snapshot_name, snapshot, over=self.snapshot_seal):
             for name in self.disk.seals(self.cache).keys() - {self.snapshot_name}:
                 self.disk.remove(name)
@@ -168,5 +163,5 @@ def _state(stamp: int, seal: int) -> int:
 
 
 def _empty_snapshot() -> Snapshot:
-    nothing = np.zeros(0, np.int64)
+    nothing = Column.of(np.zeros(0, np.int64))
     return Snapshot.of(Trace.empty(), {}, [], nothing, nothing)

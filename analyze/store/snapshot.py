@@ -1,6 +1,6 @@
 """A client's history, already assembled. Only a cache: the entries can always make it again."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Self
 
@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from ctxsim.simulate.columns import Ints, Labels
+from ctxsim.simulate.columns import Flags, Ints, Labels
 from ctxsim.simulate.trace import Trace
 
 
@@ -23,7 +23,7 @@ class Column(Struct):
         array = column.codes if isinstance(column, Labels) else column
         if array.dtype.kind == "i":
             bound = max(int(array.max(initial=0)), -int(array.min(initial=0)))
-            array = array.astype(np.min_scalar_type(max(-bound - 1, -(2**63))))
+            array = array.astype(np.min_scalar_type(max(-bound - 1, -(2**63))), copy=False)
         data = np.ascontiguousarray(array).data
         return cls(array.dtype.str, data, column.values if isinstance(column, Labels) else None)
 
@@ -45,14 +45,13 @@ class Snapshot(Struct):
 
     @classmethod
     def of(
-        cls, trace: Trace, states: dict[str, int], sources: list[str], links: Ints, owners: Ints
+        cls, trace: Trace, states: dict[str, int], sources: list[str], links: Column, owners: Column
     ) -> Self:
-        order = np.argsort(links)
         tables = {
             table.name: {k: Column.of(v) for k, v in getattr(trace, table.name).columns().items()}
             for table in fields(Trace)
         }
-        return cls(states, sources, Column.of(links[order]), Column.of(owners[order]), tables)
+        return cls(states, sources, links, owners, tables)
 
     def trace(self) -> Trace:
         """With narrow columns, which `spliced` widens."""
@@ -62,7 +61,17 @@ class Snapshot(Struct):
         }
         return Trace(**tables)
 
-    def has(self, names: Collection[str]) -> NDArray[np.bool_]:
+    def links_with(self, is_kept: Flags, added: Sequence[bytes]) -> tuple[Column, Column]:
+        """`links` and `owners`, for the entries that are kept and then for those with these."""
+        is_kept_link, kept = is_kept[self.owners.array], int(is_kept.sum())
+        owners = (np.cumsum(is_kept, dtype=np.int32) - 1)[self.owners.array[is_kept_link]]
+        new = np.arange(kept, kept + len(added), dtype=np.int32)
+        owners = np.append(owners, new.repeat([len(links) // 8 for links in added]))
+        links = np.append(self.links.array[is_kept_link], np.frombuffer(b"".join(added), "<i8"))
+        order = np.argsort(links)
+        return Column.of(links[order]), Column.of(owners[order])
+
+    def has(self, names: Collection[str]) -> Flags:
         return np.array([name in names for name in self.states], np.bool_)
 
     def links_of(self, names: Collection[str]) -> Ints:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ctxsim.analyze.memory import give_back_freed_memory
 from ctxsim.analyze.readers.claude.conversations import Placed, describe_conversations
 from ctxsim.analyze.readers.claude.copies import Copies, find_copies
 from ctxsim.analyze.readers.claude.scan import BOUNDARY, CALLS, PART, SUMMARY_CALL, TURN, Scan
 from ctxsim.analyze.readers.claude.sightings import Columns, Sightings, pair
 from ctxsim.analyze.readers.claude.summaries import by_summariser, match_summaries
-from ctxsim.analyze.readers.memory import give_back_freed_memory
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.groups import opens_run, starts_of
 from ctxsim.simulate.terms import TIME_BITS
@@ -25,6 +25,7 @@ from ctxsim.simulate.trace import (
     Trace,
 )
 
+_WHERE_SEEN = ("thread", "session", "role", "line", "end_ms")
 _FROM_BOUNDARY = (
     *("thread", "session", "role", "line", "key", "version", "end_ms", "after_prompt"),
     *("is_manual", "tokens_before", "summary_bytes", "kept_last_step"),
@@ -36,16 +37,19 @@ def assemble(scans: Iterable[Scan], borrowed: Collection[str] = ()) -> Trace:
     sightings = Sightings.of(scans)
     give_back_freed_memory()
     copies = find_copies(sightings)
+    # These tables are each as large as the one that is built last, so they go once used.
+    parts = _parts_of(sightings.calls)
+    sightings = replace(sightings, calls=Columns({n: sightings.calls[n] for n in _WHERE_SEEN}))
     placed = _place(sightings, copies, borrowed)
     _lend_models(placed)
     sizes = placed.rows["parts"] + 1
     own_row = starts_of(sizes) + sizes - 1  # each call's parts come before it
     conversations = describe_conversations(sightings, copies, placed)
     tool_results = _tool_results(sightings, copies, placed, own_row)
-    del copies  # these are as large as the table that is built last
-    sightings.results.clear()
+    del copies
+    sightings = replace(sightings, calls=Columns(), results=Columns())
     return Trace(
-        _requests(sightings, placed, own_row),
+        _requests(sightings, placed, parts, own_row),
         conversations,
         tool_results,
         _client_totals(sightings.scans),
@@ -118,10 +122,9 @@ def _in_order(copies: Copies, kept: Ints, conversation: Ints) -> Ints:
     return kept[np.argsort(rank[member] << TIME_BITS | time_ms, kind="stable")]
 
 
-def _requests(sightings: Sightings, placed: Placed, own_row: Ints) -> Requests:
+def _requests(sightings: Sightings, placed: Placed, parts: Columns, own_row: Ints) -> Requests:
     whole = np.repeat(np.arange(len(own_row)), placed.rows["parts"] + 1)
-    rows = _with_parts(sightings.calls, placed, whole, own_row)
-    sightings.calls.clear()
+    rows = _with_parts(parts, placed, whole, own_row)
     role = rows["role"]
     columns: dict[str, Any] = {
         field.name: sightings.labels(rows[field.name])
@@ -143,14 +146,21 @@ def _requests(sightings: Sightings, placed: Placed, own_row: Ints) -> Requests:
     return replace(requests, cause=cause.astype(np.int64))
 
 
-def _with_parts(calls: Columns, placed: Placed, whole: Ints, own_row: Ints) -> Columns:
+def _parts_of(calls: Columns) -> Columns:
+    rows = np.flatnonzero(calls["role"] == PART)
+    return Columns(calls.take(rows), row=rows)
+
+
+def _with_parts(parts: Columns, placed: Placed, whole: Ints, own_row: Ints) -> Columns:
     if len(whole) == len(own_row):
         return placed.rows
     rows = placed.rows.give_up(whole)
     before_by = own_row[whole] - np.arange(len(whole))
     part = np.flatnonzero(before_by)
-    parts = calls.take(placed.usage_row[whole[part]] - before_by[part])
-    for name in parts.keys() - {"thread", "line", "start_ms", "response_ms", "end_ms"}:
+    parts = parts.take(
+        np.searchsorted(parts["row"], placed.usage_row[whole[part]] - before_by[part])
+    )
+    for name in rows.keys() - {"thread", "line", "start_ms", "response_ms", "end_ms"}:
         rows[name][part] = parts[name]
     rows["after_prompt"][part] = rows["miss_cause"][part] = 0
     return rows

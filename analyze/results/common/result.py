@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from ctxsim.analyze.inputs.options import FilePath
+from ctxsim.analyze.memory import give_back_freed_memory
 from ctxsim.analyze.output import files, records
 from ctxsim.analyze.output.markdown import to_markdown
 from ctxsim.analyze.output.page import Page
@@ -98,6 +99,7 @@ class Result(ABC):
     def document(self) -> dict[str, Any]:
         """What `to_dict` gives, but with long lists in a form that is only fit for encoding."""
         page = self.page()
+        give_back_freed_memory()
         return {
             "schema": SCHEMA,
             "answer": page.answer,

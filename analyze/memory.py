@@ -5,6 +5,6 @@ import sys
 
 
 def give_back_freed_memory() -> None:
-    """glibc keeps the gaps that thousands of files' scans leave, and no large array fits them."""
+    """glibc keeps the gaps that scans and arrays leave, though what comes next may not fit them."""
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         libc.malloc_trim(0)
