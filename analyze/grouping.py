@@ -1,7 +1,9 @@
 """The rows of a table: what `--by` groups requests into, and what each group is called."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ from ctxsim.simulate.groups import number_groups
 from ctxsim.simulate.models import canonical_id
 from ctxsim.simulate.terms import MAIN
 from ctxsim.simulate.trace import Trace
+
+Keys = dict[str, list[Any]]
 
 UNKNOWN = "unknown"
 _QUARTER_HOUR_MS = 900_000  # every time zone's days start on one
@@ -29,8 +33,16 @@ class Groups:
     of_row: Ints
     """-1 for a row that is not shown."""
     count: int
-    keys: dict[str, list[Any]]
-    """Columns that say which group is which."""
+    keys_of: Callable[[Ints], Keys]
+    """Columns that say which group is which, for these groups. Most results show only a few."""
+
+    @cached_property
+    def keys(self) -> Keys:
+        return self.keys_of(np.arange(self.count))
+
+    @property
+    def has_ids(self) -> bool:
+        return self.by in _DESCRIBED_BY
 
     @property
     def is_period(self) -> bool:
@@ -50,10 +62,14 @@ def group_rows(trace: Trace, is_shown: Flags, by: str, zone: tzinfo | None) -> G
     of_row = np.full(len(is_shown), -1)
     of_row[shown] = group
     examples = _earliest(trace, shown, group) if by == "session" else shown[first]
-    keys = {
-        name: _labels(trace, name, examples, zone).tolist() for name in _DESCRIBED_BY.get(by, [key])
-    }
-    return Groups(by, of_row, len(first), keys)
+    names = _DESCRIBED_BY.get(by, [key])
+    return Groups(by, of_row, len(first), partial(_keys, trace, names, examples, zone))
+
+
+def _keys(
+    trace: Trace, names: Sequence[str], examples: Ints, zone: tzinfo | None, groups: Ints
+) -> Keys:
+    return {name: _labels(trace, name, examples[groups], zone).tolist() for name in names}
 
 
 def name_of(row: dict[str, Any], by: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import polars as pl
@@ -60,7 +60,7 @@ class Export:
     def read(self, chosen: Ints | None = None, unread: Collection[str] = ()) -> Trace:
         """`chosen` are conversation numbers, in order. Problems belong to none of them.
 
-        The columns of requests that are `unread` take their defaults.
+        The columns of requests and tool results that are `unread` take their defaults.
         """
         frames = {name: self.frame(name, chosen, unread) for name in TABLES}
         conversations, requests, results = (
@@ -162,5 +162,6 @@ def _checked(data: pl.DataFrame, table: str) -> pl.DataFrame:
 
 
 def _is_within(column: pl.Series, most: int) -> bool:
-    least, greatest = column.nan_min(), column.nan_max()
-    return least is None or (least >= 0 and greatest <= most)  # type: ignore[operator]
+    if column.dtype.is_float():
+        return bool(column.is_between(0, most).all())  # `max` would pass over a NaN
+    return cast(int, column.min() or 0) >= 0 and cast(int, column.max() or 0) <= most

@@ -71,7 +71,8 @@ class Report(Result):
         return tables.in_order(self.groups, self._group_totals[0]["total_cost_usd"])
 
     def _first(self, most: int | None) -> Columns:
-        return tables.listed({**self.groups.keys, **self._group_totals[0]}, self._order[:most])
+        rows = self._order[:most]
+        return self.groups.keys_of(rows) | tables.listed(self._group_totals[0], rows)
 
     def columns(self) -> Columns:
         return self._first(None)

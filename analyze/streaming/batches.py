@@ -1,10 +1,11 @@
 """Cut exports into batches. Copies of a session, and forks of it, stay in one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,10 +18,13 @@ from ctxsim.analyze.selection import OF_CONVERSATIONS, wanted_conversations
 from ctxsim.simulate.columns import Flags, Ints
 from ctxsim.simulate.trace import Conversations, Kind, Problems, Requests, Trace
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 BATCH_CALLS = 250_000
+_THREADS = 3
 _SIEVE_SIZE = 2**26
 _SIFTED_AT_ONCE = 2**21
-_NEVER_SHOWN = ("source", "line")  # of a request; a streamed result lists none
 
 Name = tuple[str, str]
 """A conversation's session and id."""
@@ -35,8 +39,9 @@ class Batch:
     """None for all."""
     problems: Problems | None = None
 
-    def load(self) -> Dataset:
-        trace = merged([export.read(numbers, _NEVER_SHOWN) for export, numbers in self.parts])
+    def load(self, unread: Sequence[str]) -> Dataset:
+        """Columns that are `unread` take their defaults."""
+        trace = merged([export.read(numbers, unread) for export, numbers in self.parts])
         dataset = Dataset.of(replace(trace, problems=self.problems or trace.problems))
         if self.shown is None:
             return dataset
@@ -53,11 +58,10 @@ class Survey:
     """What can be known of exports while holding only a row per conversation."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
-        self._exports = [Export.open(folder.absolute()) for folder in folders]
-        self._table = pl.concat(
-            _outline(export).with_columns(export=pl.lit(number))
-            for number, export in enumerate(self._exports)
-        ).with_columns(session_code=pl.col("session").rank("dense").cast(pl.Int64))
+        self._exports = _in_threads(Export.open, [folder.absolute() for folder in folders])
+        self._table = self._stacked(_outline).with_columns(
+            session_code=pl.col("session").rank("dense").cast(pl.Int64)
+        )
 
     @cached_property
     def problems(self) -> Problems:
@@ -87,6 +91,10 @@ class Survey:
                 pl.col("is_shown").any().over("batch")
             )
         return [self._batch(rows, is_filtered) for rows in table.partition_by("batch")]
+
+    def _stacked(self, rows_of: Callable[[Export], pl.DataFrame]) -> pl.DataFrame:
+        parts = enumerate(_in_threads(rows_of, self._exports))
+        return pl.concat(rows.with_columns(export=pl.lit(number)) for number, rows in parts)
 
     def _batch(self, rows: pl.DataFrame, is_filtered: bool) -> Batch:
         parts = [
@@ -120,14 +128,16 @@ class Survey:
             return []
         sieve = np.zeros(_SIEVE_SIZE, np.bool_)
         sieve[named["key"].to_numpy() & (_SIEVE_SIZE - 1)] = True
-        holders = pl.concat(
-            calls.with_columns(export=pl.lit(number))
-            for number, export in enumerate(self._exports)
-            for calls in _sifted(export, sieve)
-        )
+        holders = self._stacked(lambda export: pl.concat(_sifted(export, sieve)))
         found = holders.join(self._table, ["export", "conversation"]).select(named.columns)
         shared = pl.concat([named, found]).unique().filter(pl.col("key").is_duplicated())
         return shared.group_by("key").all()["session_code"].to_list()
+
+
+def _in_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """One person's export is too small for polars to spread over the cores."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(function, items))
 
 
 def _outline(export: Export) -> pl.DataFrame:

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from ctxsim.analyze.grouping import Groups
+from ctxsim.analyze.grouping import Groups, Keys
 from ctxsim.analyze.output import notes, words
 from ctxsim.analyze.results.common import tables
 from ctxsim.analyze.results.replay import caveats
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 1_000
 """Unless a grouping is asked for, so that memory does not grow with the conversations."""
-
-_WITHIN_A_BATCH = ("agent", "session")
 
 
 def _summed(parts: Sequence[Mapping[str, float]]) -> Counter[str]:
@@ -66,20 +65,21 @@ _REPLAY: Rules = {
 class Part:
     """What is kept of a batch's result."""
 
-    groups: Groups
+    group_count: int
+    keys: Keys
     group_totals: list[TotalColumns]
     facts: dict[str, Any]
 
 
 def part_of(result: Report | Replay) -> Part:
     rows = result._order[: None if result._shows_every_row else MOST_ROWS]
-    groups = result.groups
     facts = {n: getattr(result, n) for n in (_REPORT if isinstance(result, Report) else _REPLAY)}
     if isinstance(result, Replay):
         facts |= {"others": result.other_estimates, "estimates": result._estimates}
         facts |= {"left_out": result.study.left_out}
     return Part(
-        replace(groups, of_row=rows[:0], keys=tables.listed(groups.keys, rows)),
+        result.groups.count,
+        result.groups.keys_of(rows),
         [{name: column[rows] for name, column in side.items()} for side in result._group_totals],
         facts,
     )
@@ -88,25 +88,25 @@ def part_of(result: Report | Replay) -> Part:
 def _take_over(result: Report | Replay, parts: Sequence[Part], rules: Rules) -> None:
     for name, combine in rules.items():
         setattr(result, name, combine([part.facts[name] for part in parts]))
-    result.groups, result._group_totals = _joined_groups(parts)
+    result.groups, result._group_totals = _joined_groups(result.groups, parts)
     if not result._shows_every_row and result.groups.count > MOST_ROWS:
         result._order = result._order[:MOST_ROWS]
         result._input_notes.append(f"JSON and CSV list {MOST_ROWS:,} rows. --by agent gives all.")
 
 
-def _joined_groups(parts: Sequence[Part]) -> tuple[Groups, list[TotalColumns]]:
-    first = parts[0].groups
-    keys = {name: list(chain(*(part.groups.keys[name] for part in parts))) for name in first.keys}
+def _joined_groups(blank: Groups, parts: Sequence[Part]) -> tuple[Groups, list[TotalColumns]]:
+    keys = {name: list(chain(*(part.keys[name] for part in parts))) for name in parts[0].keys}
     names = next(iter(keys.values()))
-    if first.by in _WITHIN_A_BATCH:
+    if blank.has_ids:  # so each is within one batch
         group, kept = np.arange(len(names)), len(names)
-        count = sum(part.groups.count for part in parts)
+        count = sum(part.group_count for part in parts)
     else:
         labels = Labels.of(names)
         group, keys = labels.codes.astype(np.int64), {name: list(labels.values) for name in keys}
         count = kept = len(labels.values)
     sides = zip(*(part.group_totals for part in parts), strict=True)
-    return replace(first, count=count, keys=keys), [regrouped(s, group, kept) for s in sides]
+    groups = replace(blank, count=count, keys_of=partial(tables.listed, keys))
+    return groups, [regrouped(s, group, kept) for s in sides]
 
 
 class _WithoutRequests:

@@ -24,6 +24,8 @@ T = TypeVar("T")
 Options = Mapping[str, Any]
 
 _BYTES_PER_CALL = 200  # of transcript that takes as long to read, which is how the pool sizes work
+_UNUSED_BY_REPLAY = ("source", "line")  # of a request; a streamed result lists none
+_UNUSED_BY_REPORT = (*_UNUSED_BY_REPLAY, "tool")
 
 
 class Stream:
@@ -49,7 +51,7 @@ class Stream:
 
     def report(self, by: str | None) -> Report:
         nothing = Report(self._blank, by)
-        parts = self._map(partial(_report, self._options, by))
+        parts = self._map(partial(_report, self._options, by), _UNUSED_BY_REPORT)
         return StreamedReport(self._blank, by, parts) if parts else nothing
 
     def replay(self, by: str | None) -> Replay:
@@ -59,11 +61,11 @@ class Stream:
         names = replace(self._blank.trace, requests=self._survey.models())
         scenario = _study(Dataset.of(names), self._options).scenario(settings)
         nothing = Replay(self._blank, scenario, by)
-        parts = self._map(partial(_replay, self._options, scenario, by))
+        parts = self._map(partial(_replay, self._options, scenario, by), _UNUSED_BY_REPLAY)
         return StreamedReplay(self._blank, scenario, by, parts) if parts else nothing
 
     def _keep_last(self, count: int) -> None:
-        found = self._map(partial(_latest, self._options, count))
+        found = self._map(partial(_latest, self._options, count), _UNUSED_BY_REPORT)
         latest = sorted((ms, n, name) for n, each in enumerate(found) for ms, name in each)
         shown: dict[int, set[Name]] = {}
         for _, number, name in latest[-count:]:
@@ -72,15 +74,15 @@ class Stream:
             replace(self._batches[n], shown=frozenset(shown[n])) for n in sorted(shown)
         ]
 
-    def _map(self, function: Callable[[Dataset], T]) -> list[T]:
-        task = partial(_on_batch, function)
+    def _map(self, function: Callable[[Dataset], T], unread: Sequence[str]) -> list[T]:
+        task = partial(_on_batch, function, unread)
         if self._executor:
             return list(self._executor.map(task, self._batches))
         return run_all(task, self._batches, [b.calls * _BYTES_PER_CALL for b in self._batches])
 
 
-def _on_batch(function: Callable[[Dataset], T], batch: Batch) -> T:
-    answer = function(batch.load())
+def _on_batch(function: Callable[[Dataset], T], unread: Sequence[str], batch: Batch) -> T:
+    answer = function(batch.load(unread))
     gc.collect()  # a study and its runs refer to each other, and hold the whole batch
     return answer
 

@@ -51,7 +51,7 @@ def group_grid(
     title: str, groups: Groups, rows: Sequence[dict[str, Any]], cells: Cells, spare_column: str
 ) -> Grid:
     names: Cells = {noun_of(groups).capitalize(): lambda row: name_of(row, groups.by)}
-    if "started" in groups.keys:
+    if groups.has_ids:
         names["Id"] = lambda row: str(row[groups.by][:8])
         names["Started"] = lambda row: str(row["started"][:10])
     columns = names | cells

@@ -147,7 +147,7 @@ class Replay(Result):
 
     def _sides(self, most: int | None = None) -> tuple[Columns, dict[str, Columns]]:
         rows, sides = self._order[:most], (*self._group_totals, difference(*self._group_totals))
-        return tables.listed(self.groups.keys, rows), {
+        return self.groups.keys_of(rows), {
             side: tables.listed(totals, rows) for side, totals in zip(SIDES, sides, strict=True)
         }
 
