@@ -30,12 +30,15 @@ BYTES = {
 """About how much each corpus holds.
 
 The `recorded` ones are our recordings of the current client, which has longer lines, more
-subagents and more compactions than the public transcripts, spread over a year and many projects.
+subagents and more compactions than the public transcripts. They are spread over a year, with
+many projects, agent types and client versions.
 """
 
 _RECORDINGS = Path(__file__).parent.parent / "fixtures" / "recordings.tar.xz"
 _DAY = re.compile(rb'(?<="timestamp":")\d{4}-\d\d-\d\d')
+_AGENT_TYPE = re.compile(rb'("(?:agentType|attributionAgent|subagent_type)":"[^"]*)')
 _DAY_MARK, _FIRST_DAY, _DAYS, _PROJECTS = b"@#-#@", date(2027, 1, 1), 365, 40
+_TYPE_MARK, _TEAMS, _VERSIONS = b"@#+#@", 8, 97
 
 _SMALL_FILE_BYTES = 40_000
 _MARK = b"@#@#"  # becomes the copy's number
@@ -92,10 +95,12 @@ def _build_from_recordings(size_bytes: int, target: Path) -> Counter[str]:
     for copy, (files, recording_totals) in enumerate(cycle(_recordings())):
         day = (_FIRST_DAY + timedelta(copy % _DAYS)).isoformat().encode()
         number, project = b"%04x" % copy, b"project%d" % (copy % _PROJECTS)
+        team, version = b"-%d" % (copy % _TEAMS), b'"version":"2.1.%d"' % (358 - copy % _VERSIONS)
         for name, text in files.items():
             path = target / name.replace(_MARK, number).replace(b"project", project).decode()
             path.parent.mkdir(parents=True, exist_ok=True)
             moved = text.replace(_DAY_MARK, day).replace(b"dev/project", b"dev/" + project)
+            moved = moved.replace(_TYPE_MARK, team).replace(b'"version":"2.1.358"', version)
             size_bytes -= path.write_bytes(moved.replace(_MARK, number))
         totals.update(recording_totals)
         if size_bytes <= 0:
@@ -109,13 +114,15 @@ def _recordings() -> Iterator[tuple[dict[bytes, bytes], Counter[str]]]:
         archive.extractall(folder, filter="data")
         for projects in sorted(Path(folder).glob("*/*/projects")):
             files = {
-                _marked(bytes(file.relative_to(projects))): _DAY.sub(
-                    _DAY_MARK, _marked(file.read_bytes())
-                )
+                _marked(bytes(file.relative_to(projects))): _with_marks(file.read_bytes())
                 for file in projects.rglob("*")
                 if file.is_file()
             }
             yield files, _totals(projects.rglob("*.jsonl"))
+
+
+def _with_marks(text: bytes) -> bytes:
+    return _AGENT_TYPE.sub(rb"\1" + _TYPE_MARK, _DAY.sub(_DAY_MARK, _marked(text)))
 
 
 def _chosen(size: str, files: list[Path]) -> list[Path]:

@@ -1,5 +1,5 @@
 """Finds log files under folders, whatever links, pipes and locked folders lie among them."""
-# ruff: noqa: PTH112, PTH116, PTH119
+# ruff: noqa: PTH112, PTH116
 
 import os
 import stat
@@ -59,19 +59,23 @@ def find_files(
     files: dict[str, os.stat_result] = {}
     unread: set[Unread] = set()
     seen: set[object] = set()
-    waiting = [os.fspath(path) for path in sorted(set(paths), reverse=True)]
+    # Each with whether it is known to be a folder and no link, which needs no look of its own.
+    waiting = [(os.fspath(path), False) for path in sorted(set(paths), reverse=True)]
     while waiting:
-        path = waiting.pop()
+        path, is_folder = waiting.pop()
         try:
-            status = os.stat(path)
-            identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
-            if identity in seen:
-                continue
-            seen.add(identity)
-            if stat.S_ISREG(status.st_mode):
-                files[path] = status
-            elif stat.S_ISDIR(status.st_mode):
+            if not is_folder:
+                status = os.stat(path)
+                identity = (
+                    (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+                )
+                if identity in seen:
+                    continue
+                seen.add(identity)
+            if is_folder or stat.S_ISDIR(status.st_mode):
                 waiting += _children(path, is_wanted)
+            elif stat.S_ISREG(status.st_mode):
+                files[path] = status
             else:
                 unread.add(Unread(source_name(path), "is not a regular file"))
         except OSError as error:
@@ -79,15 +83,21 @@ def find_files(
     return files, sorted(unread)
 
 
-def _children(folder: str, is_wanted: Callable[[str], bool]) -> list[str]:
+def _children(folder: str, is_wanted: Callable[[str], bool]) -> list[tuple[str, bool]]:
     """Last first."""
     with os.scandir(folder) as listing:
         entries = {entry.name: entry for entry in listing}
     if logs := _logs_of_config_folder(folder, entries):
-        return [entries[name].path for name in logs]
-    candidates = [entry for name, entry in entries.items() if not _is_sidecar(name)]
-    paths = [entry.path for entry in candidates if _leads_down(entry) or is_wanted(entry.path)]
-    return sorted(paths, reverse=True)
+        return [(entries[name].path, False) for name in logs]
+    children = []
+    for name, entry in entries.items():
+        if name in _NEVER_ENTERED or _is_sidecar(name):
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            children.append((entry.path, True))
+        elif (entry.is_symlink() and _leads_down(Path(entry.path))) or is_wanted(entry.path):
+            children.append((entry.path, False))
+    return sorted(children, reverse=True)
 
 
 def _is_sidecar(name: str) -> bool:
@@ -98,17 +108,14 @@ def _is_sidecar(name: str) -> bool:
 def _logs_of_config_folder(folder: str, names: Container[str]) -> list[str]:
     """The rest of a client's folder is plugins, prompt history and copies of users' files."""
     for usual_name, marker, logs in _CONFIG_FOLDERS:
-        is_theirs = marker in names or os.path.basename(folder) == usual_name
+        is_theirs = marker in names or (
+            folder.endswith(usual_name) and Path(folder).name == usual_name
+        )
         if is_theirs and (found := [name for name in logs if name in names]):
             return found
     return []
 
 
-def _leads_down(entry: os.DirEntry[str]) -> bool:
+def _leads_down(link: Path) -> bool:
     """A link back up would bring in the neighbours of the folder that was asked for."""
-    if entry.name in _NEVER_ENTERED:
-        return False
-    if not entry.is_symlink():
-        return entry.is_dir()
-    path = Path(entry.path)
-    return os.path.isdir(path) and not path.parent.resolve().is_relative_to(path.resolve())
+    return os.path.isdir(link) and not link.parent.resolve().is_relative_to(link.resolve())

@@ -87,9 +87,10 @@ def stamp_of(status: os.stat_result, sidecar: str | None) -> int:
     now_ns = time.time_ns()
     if abs(now_ns - status.st_ctime_ns) < tick_ns or abs(now_ns - status.st_mtime_ns) < tick_ns:
         return UNSETTLED
-    beside = 1
-    if sidecar is not None and os.access(sidecar, os.F_OK):
-        beside = stamp_of(os.stat(sidecar), None)
+    try:
+        beside = 1 if sidecar is None else stamp_of(os.stat(sidecar), None)
+    except OSError:
+        beside = 1
     return beside and hash((*_version(status), beside))
 
 

@@ -14,7 +14,7 @@ from xxhash import xxh3_64, xxh3_64_hexdigest, xxh3_128_hexdigest
 from ctxsim.analyze import readers, store
 from ctxsim.analyze.readers.scanning import Scanner
 from ctxsim.analyze.store.disk import Disk
-from ctxsim.analyze.store.entries import UNSETTLED, Entry, stamp_of
+from ctxsim.analyze.store.entries import Entry, stamp_of
 from ctxsim.simulate import trace
 
 
@@ -44,12 +44,8 @@ def logs_by_entry(
         shelf, above = shelf_of(client, folder), f"{folder}{os.sep}"
         for file in [file for file in files if file.startswith(above)]:
             status = files.pop(file)
-            try:
-                stamp = stamp_of(status, sidecar(file))
-            except OSError:
-                stamp = UNSETTLED
             name = f"{shelf}/{xxh3_128_hexdigest(os.fsencode(file))}"
-            logs[name] = Log(file, above, status.st_size, stamp)
+            logs[name] = Log(file, above, status.st_size, stamp_of(status, sidecar(file)))
     return logs
 
 

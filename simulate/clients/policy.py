@@ -1,19 +1,20 @@
 """What a client's `policy` module gives the replay step."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from ctxsim.simulate.clients.claude.resolve import Billing
 from ctxsim.simulate.clients.claude.trigger import Window
 from ctxsim.simulate.columns import Flags, Ints
-from ctxsim.simulate.scenario import Assumptions, Pace, Scenario
-from ctxsim.simulate.sizes import LEAST_PROMPT_LIMIT_TOKENS
+from ctxsim.simulate.scenario import Assumptions, Pace, Scenario, most_specific
+from ctxsim.simulate.sizes import LEAST_PROMPT_LIMIT_TOKENS, WindowSize
 from ctxsim.simulate.steps.arrays import NEVER
+from ctxsim.simulate.terms import MAIN
 
 if TYPE_CHECKING:
     from ctxsim.simulate.lift.work import Work
@@ -33,6 +34,11 @@ class Subject:
     version: str
     spawner_types: tuple[str, ...] = field(default=(), kw_only=True)
     """The subagents above it, where they pass a setting down."""
+
+    @property
+    def subagent_types(self) -> tuple[str, ...]:
+        """Its own and then its spawners'. Empty for a main conversation."""
+        return () if self.agent_type == MAIN else (self.agent_type, *self.spawner_types)
 
 
 S_co = TypeVar("S_co", bound=Subject, covariant=True)
@@ -71,6 +77,35 @@ class Policy(NamedTuple):
     pace: Pace = Pace()
     logs_summaries: bool = False
     """Its summary calls are in the log as requests."""
+
+
+AgentWindows = tuple[WindowSize | None, ...]
+"""What a scenario's flags give each of a subject's `subagent_types`."""
+
+
+def agent_windows(scenario: Scenario, subagent_types: Sequence[str]) -> AgentWindows:
+    return tuple(most_specific(scenario.agent_windows, name) for name in subagent_types)
+
+
+class Sizes(NamedTuple):
+    """A scenario's windows and percent, as far as they bear on one subject."""
+
+    window: WindowSize | None
+    agent_windows: AgentWindows
+    percent: float | None
+
+    @classmethod
+    def of(cls, scenario: Scenario, model_id: str, agent_windows: AgentWindows) -> "Sizes":
+        return cls(most_specific(scenario.windows, model_id), agent_windows, scenario.percent)
+
+
+class Resizer(Hashable, Protocol):
+    """All that a subject's policy depends on besides its `Sizes`. Many subjects have equal ones."""
+
+    @property
+    def model_id(self) -> str: ...
+
+    def policy(self, sizes: Sizes) -> Policy: ...
 
 
 class Counts(NamedTuple):
@@ -156,8 +191,11 @@ class Client:
     """For a question that names none."""
     options: frozenset[str]
     """The options for settings that it has, besides those of every client."""
-    resizer: Callable[[Any, Scenario, Any], Callable[[Scenario], Policy]] | None = None
-    """A quicker `policy_for`, for scenarios that differ from one in windows and percent alone."""
+    resizer: Callable[[Any, Scenario, Any], Resizer] | None = None
+    """`policy_for` in two steps, which is quicker for many scenarios.
+
+    Of the scenario's subagent TTLs, it may use only the subject's own and the one for every type.
+    """
     controls: tuple[Control, ...] = ()
     """The first is the one to advise. Empty for Claude Code, which has `ClientConfig`."""
     least_window_tokens: int = LEAST_PROMPT_LIMIT_TOKENS

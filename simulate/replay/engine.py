@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
-from itertools import chain
 from operator import attrgetter
 
 import numpy as np
@@ -12,6 +11,7 @@ from ctxsim.simulate.columns import Ints
 from ctxsim.simulate.groups import at
 from ctxsim.simulate.lift.prefixes import Prefixes
 from ctxsim.simulate.lift.work import Work
+from ctxsim.simulate.replay.policies import Points, numbered
 from ctxsim.simulate.steps import arrays, loops
 from ctxsim.simulate.steps.arrays import (
     Batch,
@@ -63,21 +63,21 @@ class Engine:
 
     def sweep(
         self,
-        points: Sequence[Sequence[Policy]],
+        points: Points,
         manual_row: int | None,
         guesses: Guesses,
         bins: Bins,
     ) -> tuple[Ints, Ints]:
         """The sums by bin, measure and point, and the endings by point and conversation."""
-        context_rules = self.context_rules([*chain.from_iterable(points)], manual_row)
+        context_rules = self.context_rules(points, manual_row)
         bin_count = 2 * arrays.BANDS * len(bins.long_tokens)
-        sums = np.zeros((bin_count, arrays.MEASURES, len(points)), np.int64)
-        endings = np.zeros((self.work.count, len(points)), np.int64)
+        sums = np.zeros((bin_count, arrays.MEASURES, len(points.number)), np.int64)
+        endings = np.zeros((self.work.count, len(points.number)), np.int64)
         scratch = np.zeros(bin_count * arrays.MEASURES, np.int64), np.zeros(bin_count, np.int64)
-        rules = context_rules, self.cache_rules(points[0])
+        rules = context_rules, self.cache_rules(points.at(0))
         tally = Tally(sums.ravel(), endings.ravel(), *scratch)
         calls = self._spare_calls()
-        outputs = calls, self._batch(context_rules, len(points)), bins, tally
+        outputs = calls, self._batch(context_rules, points), bins, tally
         RUNNER.run(loops.sweep, self.steps, self.threads, guesses, *rules, *outputs)
         self._spares.append(calls)
         return sums, endings.T
@@ -93,10 +93,12 @@ class Engine:
         """Lift the work now, or threads that sweep would each do so."""
         return self.steps, self.threads
 
-    def context_rules(self, policies: Sequence[Policy], manual_row: int | None) -> ContextRules:
+    def context_rules(self, points: Points, manual_row: int | None) -> ContextRules:
+        policies = points.policies
         return ContextRules(
             subject=self.subject,
             first_policy=np.zeros(1, np.int64),
+            policy=points.number.ravel(),
             manual_row=arrays.NONE if manual_row is None else manual_row,
             **{
                 name: np.fromiter(map(attrgetter(name), policies), np.int64, len(policies))
@@ -104,21 +106,19 @@ class Engine:
             },
         )
 
-    def _batch(self, rules: ContextRules, point_count: int) -> Batch:
+    def _batch(self, rules: ContextRules, points: Points) -> Batch:
         def ids(names: Iterable[str]) -> Ints:
-            table = np.array([getattr(rules, name) for name in names])
-            table = table.reshape(len(table), point_count, -1)
-            has_changed = np.diff(table, axis=1, prepend=table[:, :1]).any(axis=0)
-            return np.cumsum(has_changed, axis=0, dtype=np.int64).ravel()
+            return numbered(map(attrgetter(*names), points.policies))[rules.policy]
 
         # A client that takes snapshots holds its own count against the trigger, not the prompt.
         room_tokens = np.minimum(rules.trigger_tokens, rules.limit_tokens)
+        point_count, subject_count = points.number.shape
         return Batch(
             point_count,
-            len(room_tokens) // point_count,
+            subject_count,
             *self._spans,
             rules_id=ids(_CONTEXT_FIELDS),
-            room_tokens=room_tokens * (1 - rules.takes_snapshot),
+            room_tokens=(room_tokens * (1 - rules.takes_snapshot))[rules.policy],
             other_rules_id=ids(name for name in _CONTEXT_FIELDS if name not in _ROOM_FIELDS),
         )
 

@@ -19,8 +19,8 @@ from ctxsim.simulate.groups import number_groups
 from ctxsim.simulate.lift.estimates import Level
 from ctxsim.simulate.prices import RateCards, price, rate_cards
 from ctxsim.simulate.replay.engine import CACHE_FIELDS
-from ctxsim.simulate.replay.policies import Policies
-from ctxsim.simulate.replay.replayer import Replayer, as_replayed, max_tool_bytes_of, pace_of
+from ctxsim.simulate.replay.policies import Points, Policies, numbered
+from ctxsim.simulate.replay.replayer import Replayer, as_replayed
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.steps.arrays import BANDS, LARGEST_PROMPT, NONE, Bins
 from ctxsim.simulate.steps.runner import RUNNER
@@ -60,8 +60,18 @@ class _Batch(NamedTuple):
     """Points that differ only in where they compact."""
 
     places: list[int]
-    policies: list[Sequence[Policy]]
+    points: Points
     manual_row: int | None
+
+
+class _Kinds(NamedTuple):
+    """Calls of a kind are priced and totalled alike."""
+
+    of_row: Ints
+    examples: Requests
+    cards: RateCards
+    group: Ints
+    logs_summaries: Flags
 
 
 class Meter:
@@ -69,10 +79,10 @@ class Meter:
 
     def __init__(self, replayer: Replayer, group: Ints, count: int, price_day: date | None) -> None:
         self.replayer, self.group, self.count, self.price_day = replayer, group, count, price_day
-        self.policies = Policies(replayer)
+        replayer.require_one_client()
+        self.policies = Policies(replayer.client, replayer.recorded)
         self._last_rows = last_shown_rows(replayer.trace.requests.conversation, group)
-        self._kind, self._examples = self._kinds()
-        self._priced: dict[tuple[str, ...], tuple[Requests, RateCards]] = {}
+        self._kinds: dict[Hashable, _Kinds] = {}
 
     def regrouped(self, group: Ints, count: int) -> "Meter":
         meter = Meter(self.replayer, group, count, self.price_day)
@@ -88,7 +98,9 @@ class Meter:
         # Most families run alike at most points.
         RUNNER.expect(len(self.group) * (len(batches) + len(scenarios) // 3))
         for batch in batches:
-            self.replayer.engine(batch.policies[0])[0].prepare()
+            policies = batch.points.at(0)
+            self.replayer.engine(policies)[0].prepare()
+            self._kinds_under(policies)
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(threads) as pool:
@@ -96,12 +108,27 @@ class Meter:
         order = np.argsort([place for batch in batches for place in batch.places])
         return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
 
-    def _kinds(self) -> tuple[Ints, Ints]:
-        """Each row's kind, and a row of each kind."""
-        rows, shown = self.replayer.trace.requests, np.flatnonzero(self.group >= 0)
+    def _kinds_under(self, policies: Sequence[Policy]) -> _Kinds:
+        key = tuple((policy.model, policy.logs_summaries) for policy in policies)
+        if key not in self._kinds:
+            subject, shown = self.replayer.recorded.subjects.of_row, np.flatnonzero(self.group >= 0)
+            numbers, first = number_groups(
+                self._recorded_kind[shown], numbered(key)[subject[shown]]
+            )
+            of_row, rows = np.full(len(subject), NONE), shown[first]
+            of_row[shown] = numbers
+            examples = self.replayer.with_models(policies, rows)
+            is_logged = self.replayer.logs_summaries(policies)[rows]
+            self._kinds[key] = _Kinds(
+                of_row, examples, self._cards(examples), self.group[rows], is_logged
+            )
+        return self._kinds[key]
+
+    @cached_property
+    def _recorded_kind(self) -> Ints:
+        rows = self.replayer.trace.requests
         facts = (
-            self.group,
-            self.replayer.recorded.subjects.of_row,
+            self.group.clip(min=0),
             self._cards(rows).column,
             rows.web_searches,
             rows.kind,
@@ -110,66 +137,49 @@ class Meter:
             rows.is_estimated,
             rows.output_is_stub,
         )
-        sizes = [int(fact[shown].max(initial=0)) + 1 for fact in facts]
-        numbers, first = number_groups(np.ravel_multi_index([f[shown] for f in facts], sizes))
-        kind = np.full(len(rows), NONE)
-        kind[shown] = numbers
-        return kind, shown[first]
+        return number_groups(*facts)[0]
 
     def _cards(self, rows: Requests) -> RateCards:
         clients = self.replayer.trace.conversations.client[rows.conversation]
         return rate_cards(rows, clients, self.replayer.book, self.price_day)
 
     def _batches(self, scenarios: Sequence[Scenario], size: int) -> list[_Batch]:
-        each = [self.policies.of(scenario) for scenario in scenarios]
+        points = self.policies.of(scenarios)
+        shared = numbered((CACHE_FIELDS(p), p.pace, p.max_tool_bytes) for p in points.policies)
         alike: dict[Hashable, list[int]] = {}
-        for place, (scenario, policies) in enumerate(zip(scenarios, each, strict=True)):
-            shared = (
-                tuple(map(CACHE_FIELDS, policies)),
-                pace_of(policies),
-                max_tool_bytes_of(policies),
-            )
-            alike.setdefault((shared, scenario.manual_row), []).append(place)
+        for place, (scenario, number) in enumerate(zip(scenarios, points.number, strict=True)):
+            alike.setdefault((shared[number].tobytes(), scenario.manual_row), []).append(place)
         return [
-            _Batch(part, [each[place] for place in part], scenarios[part[0]].manual_row)
+            _Batch(part, points.take(part), scenarios[part[0]].manual_row)
             for places in alike.values()
             for part in (places[start : start + size] for start in range(0, len(places), size))
         ]
 
     def _measure(self, batch: _Batch, level: Level) -> TotalColumns:
-        engine, estimates = self.replayer.engine(batch.policies[0])
-        examples, cards = self._priced_examples(batch.policies[0])
-        bins = Bins(self._kind, LARGE_PROMPT_TOKENS, cards.long_context_above_tokens)
-        sums, endings = engine.sweep(
-            batch.policies, batch.manual_row, estimates.guesses(level), bins
-        )
-        is_logged = self.replayer.logs_summaries(batch.policies[0])[self._examples]
-        columns = self._call_totals(examples, is_logged, cards, sums) | self._endings(
-            batch, endings
-        )
+        policies = batch.points.at(0)
+        (engine, estimates), kinds = self.replayer.engine(policies), self._kinds_under(policies)
+        bins = Bins(kinds.of_row, LARGE_PROMPT_TOKENS, kinds.cards.long_context_above_tokens)
+        sums, endings = engine.sweep(batch.points, batch.manual_row, estimates.guesses(level), bins)
+        columns = self._call_totals(kinds, sums) | self._endings(batch, endings)
         return {name: np.reshape(column, (len(endings), -1)) for name, column in columns.items()}
 
-    def _priced_examples(self, policies: Sequence[Policy]) -> tuple[Requests, RateCards]:
-        models = tuple(policy.model for policy in policies)
-        if models not in self._priced:
-            examples = self.replayer.with_models(policies, self._examples)
-            self._priced[models] = examples, self._cards(examples)
-        return self._priced[models]
-
-    def _call_totals(
-        self, examples: Requests, is_logged: Flags, cards: RateCards, sums: Ints
-    ) -> TotalColumns:
+    def _call_totals(self, kinds: _Kinds, sums: Ints) -> TotalColumns:
         """`sums` is by bin, measure and point."""
         filled, point = np.nonzero(sums[:, 0])
         calls, *tokens, largest_prompt = sums[filled, : LARGEST_PROMPT + 1, point].T.copy()
         kind, is_new = np.divmod(filled // BANDS, 2)
         rows = as_replayed(
-            examples.take(kind), is_new > 0, tokens, Cause.AUTO, False, is_logged[kind]
+            kinds.examples.take(kind),
+            is_new > 0,
+            tokens,
+            Cause.AUTO,
+            False,
+            kinds.logs_summaries[kind],
         )
         rows = _Binned(**rows.columns(), calls=calls, largest_prompt=largest_prompt)
-        cards = cards.take(kind)
+        cards = kinds.cards.take(kind)
         cards = replace(cards, web_search_usd=cards.web_search_usd * calls * (is_new == 0))
-        group = point * self.count + self.group[self._examples][kind]
+        group = point * self.count + kinds.group[kind]
         costs = price(rows, cards, largest_prompt)
         return call_totals(rows, costs, group, sums.shape[2] * self.count)
 
@@ -177,7 +187,7 @@ class Meter:
         """`endings` is by point and conversation."""
         trace, count = self.replayer.trace, len(endings) * self.count
         conversation = trace.requests.conversation[self._last_rows]
-        ending = self.replayer.endings(batch.policies, endings)[:, conversation]
+        ending = self.replayer.endings(batch.points, endings)[:, conversation]
         point, shown = np.nonzero(ending != Ending.FINISHED)
         ending = ending[point, shown]
         group = point * self.count + self.group[self._last_rows][shown]

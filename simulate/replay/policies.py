@@ -1,63 +1,138 @@
-"""The policies of many scenarios, which mostly agree in what any one subject depends on."""
+"""The policies of many scenarios.
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+A year of transcripts has a thousand subjects, and a sweep a thousand scenarios. Most of those
+pairs agree in all that their policy depends on, so each distinct policy is worked out once.
+"""
 
-from ctxsim.simulate.clients.policy import Policy, Subject
-from ctxsim.simulate.models import canonical_id
-from ctxsim.simulate.replay.replayer import Replayer
-from ctxsim.simulate.scenario import Scenario, most_specific
-from ctxsim.simulate.terms import MAIN
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Generic, NamedTuple, TypeVar
 
-_SIZES = ("windows", "agent_windows", "percent")
+import numpy as np
+
+from ctxsim.simulate.clients.policy import (
+    AgentWindows,
+    Client,
+    Policy,
+    Recording,
+    Resizer,
+    Sizes,
+    agent_windows,
+)
+from ctxsim.simulate.columns import Ints
+from ctxsim.simulate.scenario import EVERY, Scenario, most_specific
+
+H = TypeVar("H", bound=Hashable)
+
+_VARY_BY_SUBJECT = ("windows", "agent_windows", "percent", "subagent_ttls_s")
 
 
-@dataclass
-class _Resizing:
-    """One subject, under scenarios that differ in their `_SIZES` alone."""
+class Points(NamedTuple):
+    """The policies of several scenarios."""
 
-    resized: Callable[[Scenario], Policy]
-    model: str
-    subagent_types: tuple[str, ...]
-    """Its own, unless it is a main conversation, and those whose windows it inherits."""
-    known: dict[Hashable, Policy] = field(default_factory=dict)
+    policies: Sequence[Policy]
+    number: Ints
+    """By scenario and subject: the place of its policy."""
 
-    def policy(self, scenario: Scenario) -> Policy:
-        sizes = (
-            most_specific(scenario.windows, self.model),
-            *[most_specific(scenario.agent_windows, name) for name in self.subagent_types],
-            scenario.percent,
-        )
-        return self.known.get(sizes) or self.known.setdefault(sizes, self.resized(scenario))
+    @classmethod
+    def of_one(cls, policies: Sequence[Policy]) -> "Points":
+        return cls(policies, np.arange(len(policies))[np.newaxis])
+
+    def at(self, point: int) -> list[Policy]:
+        return [self.policies[number] for number in self.number[point].tolist()]
+
+    def take(self, points: Sequence[int]) -> "Points":
+        """With only the policies that these use."""
+        number = self.number[points]
+        is_used = np.bincount(number.ravel(), minlength=len(self.policies)) > 0
+        used = [self.policies[place] for place in np.flatnonzero(is_used).tolist()]
+        return Points(used, (np.cumsum(is_used) - 1)[number])
+
+
+class Numbering(Generic[H]):
+    """Gives equal values the same number, from 0."""
+
+    def __init__(self) -> None:
+        self.values: list[H] = []
+        self._numbers: dict[H, int] = {}
+
+    def number(self, value: H) -> int:
+        number = self._numbers.setdefault(value, len(self.values))
+        if number == len(self.values):
+            self.values.append(value)
+        return number
+
+    def numbers(self, values: Iterable[H]) -> Ints:
+        return np.fromiter(map(self.number, values), np.int64)
+
+
+def numbered(values: Iterable[Hashable]) -> Ints:
+    return Numbering[Hashable]().numbers(values)
 
 
 class Policies:
-    def __init__(self, replayer: Replayer) -> None:
-        replayer.require_one_client()
-        self.client, self.recorded = replayer.client, replayer.recorded
-        self._known: dict[Hashable, list[_Resizing]] = {}
+    def __init__(self, client: Client, recorded: Recording) -> None:
+        self._client, self._recorded, self._subjects = client, recorded, recorded.subjects.distinct
+        self._policies, self._resizers = Numbering[Policy](), Numbering[Resizer]()
+        self._lines = Numbering[tuple[str, ...]]()
+        self._line = self._lines.numbers(subject.subagent_types for subject in self._subjects)
+        self._policy_by_sizes: dict[tuple[int, Sizes], int] = {}
+        self._resizers_by_ttls: dict[Hashable, Ints] = {}
+        self._resizer_by_own_ttls: dict[Hashable, int] = {}
+        self._rests = Numbering[Hashable]()
         self._configs: dict[int, object] = {}  # kept alive, so that no id is used again
 
-    def of(self, scenario: Scenario) -> list[Policy]:
-        """The same as `Replayer.policies`."""
-        self._configs[id(scenario.config)] = scenario.config
-        rest = {**vars(scenario), "config": id(scenario.config)}
-        key = tuple(_frozen(value) for name, value in rest.items() if name not in _SIZES)
-        if key not in self._known:
-            self._known[key] = [
-                self._resizing(s, scenario) for s in self.recorded.subjects.distinct
-            ]
-        return [resizing.policy(scenario) for resizing in self._known[key]]
+    def of(self, scenarios: Sequence[Scenario]) -> Points:
+        number = np.empty((len(scenarios), len(self._subjects)), np.int64)
+        for point, scenario in enumerate(scenarios):
+            number[point] = (
+                self._resized(scenario) if self._client.resizer else self._each(scenario)
+            )
+        return Points(self._policies.values, number).take(list(range(len(scenarios))))
 
-    def _resizing(self, subject: Subject, scenario: Scenario) -> _Resizing:
-        client, recorded = self.client, self.recorded
-        resized: Callable[[Scenario], Policy] = (
-            client.resizer(subject, scenario, recorded)
-            if client.resizer
-            else lambda other: client.policy_for(subject, other, recorded)
+    def _each(self, scenario: Scenario) -> Ints:
+        policy_for, recorded = self._client.policy_for, self._recorded
+        return self._policies.numbers(policy_for(s, scenario, recorded) for s in self._subjects)
+
+    def _resized(self, scenario: Scenario) -> Ints:
+        """Subjects that have the same resizer and agent windows need one policy between them."""
+        windows = Numbering[AgentWindows]()
+        of_line = windows.numbers(agent_windows(scenario, line) for line in self._lines.values)
+        count = len(windows.values)
+        kinds = self._resizer_numbers(scenario) * count + of_line[self._line]
+        kinds, kind = np.unique(kinds, return_inverse=True)
+        found = [
+            self._policy_number(each // count, windows.values[each % count], scenario)
+            for each in kinds.tolist()
+        ]
+        return np.array(found, np.int64)[kind]
+
+    def _policy_number(self, resizer_number: int, windows: AgentWindows, scenario: Scenario) -> int:
+        resizer = self._resizers.values[resizer_number]
+        key = resizer_number, Sizes.of(scenario, resizer.model_id, windows)
+        if key not in self._policy_by_sizes:
+            self._policy_by_sizes[key] = self._policies.number(resizer.policy(key[1]))
+        return self._policy_by_sizes[key]
+
+    def _resizer_numbers(self, scenario: Scenario) -> Ints:
+        self._configs[id(scenario.config)] = scenario.config
+        fields = {**vars(scenario), "config": id(scenario.config)}
+        rest = self._rests.number(
+            tuple(_frozen(value) for name, value in fields.items() if name not in _VARY_BY_SUBJECT)
         )
-        types = () if subject.agent_type == MAIN else (subject.agent_type, *subject.spawner_types)
-        return _Resizing(resized, canonical_id(resized(scenario).model), types)
+        key = rest, _frozen(scenario.subagent_ttls_s)
+        if key not in self._resizers_by_ttls:
+            numbers = [self._resizer_number(s, rest, scenario) for s in range(len(self._subjects))]
+            self._resizers_by_ttls[key] = np.array(numbers, np.int64)
+        return self._resizers_by_ttls[key]
+
+    def _resizer_number(self, place: int, rest: int, scenario: Scenario) -> int:
+        subject, ttls_s = self._subjects[place], scenario.subagent_ttls_s
+        key = place, rest, most_specific(ttls_s, subject.agent_type), ttls_s.get(EVERY)
+        if key not in self._resizer_by_own_ttls:
+            assert self._client.resizer
+            resizer = self._client.resizer(subject, scenario, self._recorded)
+            self._resizer_by_own_ttls[key] = self._resizers.number(resizer)
+        return self._resizer_by_own_ttls[key]
 
 
 def _frozen(value: object) -> Hashable:

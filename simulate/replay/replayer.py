@@ -18,6 +18,7 @@ from ctxsim.simulate.lift.work import Work
 from ctxsim.simulate.price_book import PriceBook
 from ctxsim.simulate.replay.engine import Engine
 from ctxsim.simulate.replay.paced_engine import PacedEngine
+from ctxsim.simulate.replay.policies import Points
 from ctxsim.simulate.scenario import Assumptions, Pace, Scenario
 from ctxsim.simulate.steps.arrays import Calls
 from ctxsim.simulate.trace import TOKEN_COLUMNS, Cause, Ending, Kind, Requests, Trace
@@ -51,13 +52,14 @@ class Replayer:
         self.client, self._clients = client_of(trace), clients_of(trace)
         self.recorded = self.client.recording(Work(trace, book), assumptions)
         self._engines: dict[object, tuple[Engine, Estimates]] = {}
+        self._latest: tuple[Scenario, list[Policy]] | None = None
         self._has_workflow = not trace.conversations.workflow.equals("").all()
 
     def replay(self, scenario: Scenario, level: Level = "likely") -> Replayed:
         policies = self.policies(scenario)
         engine, estimates = self.engine(policies)
         calls = engine.run(
-            engine.context_rules(policies, scenario.manual_row),
+            engine.context_rules(Points.of_one(policies), scenario.manual_row),
             engine.cache_rules(policies),
             estimates.guesses(level),
         )
@@ -71,8 +73,12 @@ class Replayer:
 
     def policies(self, scenario: Scenario) -> list[Policy]:
         self.require_one_client()
-        recorded = self.recorded
-        return [self.client.policy_for(s, scenario, recorded) for s in recorded.subjects.distinct]
+        latest = self._latest  # a replay's range asks for the same again
+        if latest is None or latest[0] is not scenario:
+            recorded, policy_for = self.recorded, self.client.policy_for
+            found = [policy_for(s, scenario, recorded) for s in recorded.subjects.distinct]
+            latest = self._latest = scenario, found
+        return list(latest[1])
 
     @property
     def has_several_clients(self) -> bool:
@@ -137,7 +143,7 @@ class Replayer:
         )
         if self.client.takes_snapshot:
             rows = self._with_overlaps(rows, calls, call, source_row)
-        (ending,) = self.endings([policies], calls.ending[np.newaxis])
+        (ending,) = self.endings(Points.of_one(policies), calls.ending[np.newaxis])
         results = self.trace.tool_results
         results = results.view(calls.is_made[results.request] > 0)
         if (most_bytes := max_tool_bytes_of(policies)) is not None:
@@ -167,18 +173,17 @@ class Replayer:
             self.recorded.subjects.of_row
         ]
 
-    def endings(self, points: Sequence[Sequence[Policy]], replayed: Ints) -> Ints:
+    def endings(self, points: Points, replayed: Ints) -> Ints:
         """An agent that the recording stopped is still stopped, unless it now has more room.
 
         `replayed` and the result have a row per point and a column per conversation.
         """
         recorded, work, endings = self.recorded, self.recorded.work, replayed.copy()
         as_recorded = self.trace.conversations.ending
+        rooms = np.array(list(map(_room, points.policies)), np.int64)
         for stopped in np.flatnonzero(as_recorded != Ending.FINISHED):
-            own = set(
-                recorded.subjects.of_row[work.first_row[stopped] : work.stop_row[stopped]].tolist()
-            )
-            room = np.array([max((_room(p[s]) for s in own), default=0) for p in points])
+            own = recorded.subjects.of_row[work.first_row[stopped] : work.stop_row[stopped]]
+            room = rooms[points.number[:, list(set(own.tolist()))]].max(axis=1, initial=0)
             is_still = replayed[:, stopped] == Ending.FINISHED
             is_still &= room <= recorded.trigger_at_most[stopped]
             endings[is_still, stopped] = as_recorded[stopped]

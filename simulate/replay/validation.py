@@ -9,6 +9,7 @@ from ctxsim.simulate.columns import Flags, Labels
 from ctxsim.simulate.lift.estimates import LEVELS, Estimates, Level, estimate
 from ctxsim.simulate.lift.work import Work
 from ctxsim.simulate.replay.engine import Engine
+from ctxsim.simulate.replay.policies import Points
 from ctxsim.simulate.replay.replayer import Replayed, Replayer
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.steps.arrays import NEVER, Guesses
@@ -31,7 +32,7 @@ def predict_cache(replayer: Replayer) -> Replayed:
         ttl_s=work.ttl_s,
         prefix_is_live=engine.prefixes.is_live(work.ttl_s),
     )
-    context_rules = engine.context_rules(policies, None)
+    context_rules = engine.context_rules(Points.of_one(policies), None)
     calls = engine.run(context_rules, cache_rules, estimates.guesses("likely"))
     return blind.replayed(policies, calls)
 
@@ -42,7 +43,7 @@ def predict_compactions(replayer: Replayer) -> dict[Level, Replayed]:
     compacted = has_compacted(work)
     policies = [p._replace(follows_recording=False) for p in replayer.policies(Scenario())]
     engine = _without_auto_compactions(replayer.engine(policies)[0])
-    rules = engine.context_rules(policies, None), engine.cache_rules(policies)
+    rules = engine.context_rules(Points.of_one(policies), None), engine.cache_rules(policies)
     fold = np.cumsum(compacted) % min(max(int(compacted.sum()), 1), FOLDS)
     folds = [
         estimate(work, replayer.assumptions, ~(compacted & (fold == held))[work.conversation])

@@ -84,10 +84,11 @@ class Guesses(NamedTuple):
 
 
 class ContextRules(NamedTuple):
-    """A row's policy, `first_policy[0] + subject[row]`, picks from the other columns."""
+    """A row's policy, `policy[first_policy[0] + subject[row]]`, picks from the other columns."""
 
     subject: Column
     first_policy: Column
+    policy: Column  # by point and subject
     trigger_tokens: Column
     limit_tokens: Column
     follows_recording: Column  # while nothing has changed, compact where the recording did
@@ -140,15 +141,15 @@ class Calls(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Points that differ only in their `ContextRules`, which hold one point after another."""
+    """Points that differ only in their `ContextRules`."""
 
     point_count: int
     subject_count: int
     first_span: Column  # per conversation, and one more; a span is a run of rows of one subject
     span_subject: Column
-    rules_id: Column  # per policy: the same as at the point before, unless the rules have changed
-    room_tokens: Column  # per policy: the smaller of trigger and limit
-    other_rules_id: Column  # per policy: likewise, for the rules other than those two
+    rules_id: Column  # by point and subject, as are the next: the same where the rules are
+    room_tokens: Column  # the smaller of trigger and limit
+    other_rules_id: Column  # likewise, for the rules other than those two
 
 
 class Bins(NamedTuple):

@@ -91,8 +91,9 @@ class Effects:
         self, latest_first: list[_Conversation], setting: str, look: Callable[..., _Seen]
     ) -> tuple[Check, Finding | None]:
         """The latest conversation that shows anything decides."""
-        sights = [(conversation, look(conversation)) for conversation in latest_first]
-        conversation, seen = next((s for s in sights if s[1].agrees is not None), sights[0])
+        sights = ((conversation, look(conversation)) for conversation in latest_first)
+        telling = next((sight for sight in sights if sight[1].agrees is not None), None)
+        conversation, seen = telling or (latest_first[0], look(latest_first[0]))
         name = self.table.id.at(conversation.row)
         place = (CLIENT, conversation.agent_type, setting)
         if seen.agrees is None:

@@ -1,6 +1,5 @@
 """A scenario laid over what was recorded: the rules that one subject is replayed under."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,22 +9,74 @@ from ctxsim.simulate.clients.claude.config import IDLE_COMPACT_TOKENS, INHERIT
 from ctxsim.simulate.clients.claude.recorded import Recorded, Subject
 from ctxsim.simulate.clients.claude.resolve import default_ttl_seconds, window_choices
 from ctxsim.simulate.clients.claude.trigger import Window, window_in_force
-from ctxsim.simulate.clients.policy import AS_RECORDED, Client, Policy
+from ctxsim.simulate.clients.policy import AS_RECORDED, Client, Policy, Sizes, agent_windows
 from ctxsim.simulate.models import Model, canonical_id, is_extended, with_suffix
 from ctxsim.simulate.scenario import EVERY, Scenario, most_specific
 from ctxsim.simulate.sizes import AUTO, MIN_WINDOW_TOKENS
 from ctxsim.simulate.steps.arrays import NEVER
 from ctxsim.simulate.terms import FIVE_MINUTES_S, HOUR_S, MAIN
 
+_Keywords = tuple[tuple[str, Any], ...]
+"""The items of a dict, which can be hashed."""
+
 
 def policy_for(subject: Subject, scenario: Scenario, recorded: Recorded) -> Policy:
-    return resizer(subject, scenario, recorded)(scenario)
+    own, windows = (
+        resizer(subject, scenario, recorded),
+        agent_windows(scenario, subject.subagent_types),
+    )
+    return own.policy(Sizes.of(scenario, own.model_id, windows))
 
 
-def resizer(
-    subject: Subject, scenario: Scenario, recorded: Recorded
-) -> Callable[[Scenario], Policy]:
-    return _Overlay(subject, scenario, recorded).policy
+def resizer(subject: Subject, scenario: Scenario, recorded: Recorded) -> "_Resizer":
+    return _Overlay(subject, scenario, recorded).resizer()
+
+
+@dataclass(frozen=True)
+class _Resizer:
+    model: Model
+    model_id: str
+    recorded: _Keywords  # these three are of `window_in_force`, and each outranks the one before
+    giving_way: _Keywords  # only once a session setting is given
+    given: _Keywords
+    is_whole: bool
+    spawner_windows: tuple[int | None, ...]  # as their files set them
+    recorded_window: Window | None  # None if the model now counts text differently
+    idle_tokens: int | None  # 0 for off, None for as recorded
+    unsized: _Keywords  # of `Policy`
+
+    def policy(self, sizes: Sizes) -> Policy:
+        window, before = self._window(sizes), self.recorded_window
+        trigger_tokens = _trigger_tokens(window)
+        idle_tokens = 0 if trigger_tokens == NEVER else self.idle_tokens
+        return Policy(
+            window=window,
+            trigger_tokens=trigger_tokens,
+            limit_tokens=window.limit_tokens,
+            follows_recording=before is not None and _compacts_alike(window, before),
+            idle_tokens=IDLE_COMPACT_TOKENS if idle_tokens is None else idle_tokens or NEVER,
+            follows_idle=idle_tokens is None,
+            **dict(self.unsized),
+        )
+
+    def _window(self, sizes: Sizes) -> Window:
+        own, *above = sizes.agent_windows or (None,)
+        given = dict(self.given) | _only_given(
+            session_window=sizes.window,
+            agent_window=0 if own == AUTO else own,
+            percent=sizes.percent,
+        )
+        rules = dict(self.recorded)
+        if self.is_whole or given.keys() & {"session_window", "percent"}:
+            rules.update(self.giving_way)
+        # A subagent's window also caps those that it spawns.
+        spawners = (flag or file for flag, file in zip(above, self.spawner_windows, strict=True))
+        inherited = [window for window in spawners if window and isinstance(window, int)]
+        if given or inherited:
+            rules["auto_compact"] = True
+        rules |= given
+        rules["agent_window"] = min(filter(None, [rules["agent_window"], *inherited]), default=None)
+        return window_in_force(self.model, **rules)
 
 
 @dataclass
@@ -44,25 +95,25 @@ class _Overlay:
         self.model: Model = book.model(self.spelling)
         self.is_new_model = self.model.id != self.old_model.id
 
-    def policy(self, sizes: Scenario) -> Policy:
-        """With the windows and percent of `sizes`, and the rest of this scenario."""
-        window, ttl_s = self._window(sizes), self._unsized["ttl_s"]
-        trigger_tokens = self._trigger_tokens(window)
+    def resizer(self) -> _Resizer:
+        scenario, unsized = self.scenario, self._unsized()
         is_same_text = self.model.tokenizer_factor == self.old_model.tokenizer_factor
         # Idle compaction needs a main conversation with the 1h TTL.
-        can_idle = self.is_main and ttl_s not in (0, FIVE_MINUTES_S) and trigger_tokens != NEVER
-        idle_tokens = self._idle_tokens if can_idle else 0
-        return Policy(
-            window=window,
-            trigger_tokens=trigger_tokens,
-            limit_tokens=window.limit_tokens,
-            follows_recording=is_same_text and _compacts_alike(window, self._recorded_window),
-            idle_tokens=IDLE_COMPACT_TOKENS if idle_tokens is None else idle_tokens or NEVER,
-            follows_idle=idle_tokens is None,
-            **self._unsized,
+        can_idle = self.is_main and unsized["ttl_s"] not in (0, FIVE_MINUTES_S)
+        spawners = map(scenario.config.agent_window, self.subject.subagent_types[1:])
+        return _Resizer(
+            self.model,
+            canonical_id(self.spelling),
+            recorded=tuple(self._kept().items()),
+            giving_way=tuple(self._giving_way().items()),
+            given=tuple(self._given().items()),
+            is_whole=scenario.is_whole,
+            spawner_windows=tuple(chosen.value if chosen else None for chosen in spawners),
+            recorded_window=self._recorded_window() if is_same_text else None,
+            idle_tokens=self._idle_tokens() if can_idle else 0,
+            unsized=tuple(unsized.items()),
         )
 
-    @cached_property
     def _unsized(self) -> dict[str, Any]:
         is_cached = self._is_cached()
         ttl_s = self._ttl_s(self.agent_type) if is_cached else 0
@@ -119,59 +170,31 @@ class _Overlay:
             "auto_compact": was_extended or has_window or not subject.ran_past_default,
         }
 
-    @cached_property
     def _recorded_window(self) -> Window:
         return window_in_force(self.old_model, **self._as_recorded)
 
-    def _window(self, sizes: Scenario) -> Window:
-        given, rules = self._given(sizes), dict(self._as_recorded)
-        if self.scenario.is_whole or given.keys() & {"session_window", "percent"}:
-            # The log cannot show which session setting made it compact, so all of them give way.
-            rules |= {"session_window": None, "default_window": self.recorded.defaults.window}
-            if not self.subject.own_window_is_proven:
-                rules["agent_window"] = None
+    def _kept(self) -> dict[str, Any]:
+        """What is left of `_as_recorded`, whatever the sizes."""
+        rules = dict(self._as_recorded)
         if self.is_defined:
             rules["agent_window"] = None
-        inherited = [w for t in self.subject.spawner_types if (w := self._window_of(t, sizes))]
-        if given or inherited or self.scenario.is_whole or self.is_new_model:
+        if self.scenario.is_whole or self.is_new_model:
             rules["auto_compact"] = True
         if self.is_new_model or is_extended(self.spelling):
             rules["extended"] = is_extended(self.spelling)
-        rules |= given
-        rules["agent_window"] = min(filter(None, [rules["agent_window"], *inherited]), default=None)
-        return window_in_force(self.model, **rules)
+        return rules
 
-    def _window_of(self, agent_type: str, sizes: Scenario) -> int | None:
-        """The window that the scenario gives a subagent. It also caps those that it spawns."""
-        if flag := most_specific(sizes.agent_windows, agent_type):
-            return flag if isinstance(flag, int) else None
-        chosen = self.scenario.config.agent_window(agent_type)
-        return chosen.value if chosen else None
+    def _giving_way(self) -> dict[str, Any]:
+        """The log cannot show which session setting made it compact, so all of them give way."""
+        rules = {"session_window": None, "default_window": self.recorded.defaults.window}
+        return rules if self.subject.own_window_is_proven else rules | {"agent_window": None}
 
-    def _given(self, sizes: Scenario) -> dict[str, Any]:
-        """Those keywords of `window_in_force` that the scenario sets."""
-        own = None if self.is_main else most_specific(sizes.agent_windows, self.agent_type)
-        flags = {
-            "session_window": most_specific(sizes.windows, canonical_id(self.spelling)),
-            "agent_window": 0 if own == AUTO else own,
-            "percent": sizes.percent,
-            "auto_compact": self.scenario.auto_compact,
-            "long_context": self.scenario.long_context,
-        }
-        return self._configured | {name: v for name, v in flags.items() if v is not None}
+    def _given(self) -> dict[str, Any]:
+        scenario = self.scenario
+        choices = window_choices(scenario.config, self.model, self.agent_type)
+        flags = _only_given(auto_compact=scenario.auto_compact, long_context=scenario.long_context)
+        return {name: choice.value for name, choice in choices.items()} | flags
 
-    @cached_property
-    def _configured(self) -> dict[str, Any]:
-        choices = window_choices(self.scenario.config, self.model, self.agent_type)
-        return {name: choice.value for name, choice in choices.items()}
-
-    def _trigger_tokens(self, window: Window) -> int:
-        if window.trigger_tokens is not None:
-            return window.trigger_tokens
-        # With no trigger, the client compacts once the API has refused a prompt as too long.
-        return window.limit_tokens if _compacts_when_refused(window) else NEVER
-
-    @cached_property
     def _idle_tokens(self) -> int | None:
         """0 for off, None for as recorded."""
         chosen = self.scenario.config.idle_compact_tokens()
@@ -203,8 +226,15 @@ class _Overlay:
         return AS_RECORDED
 
 
-def _compacts_when_refused(window: Window) -> bool:
-    return window.limit_tokens > window.context_tokens
+def _only_given(**flags: object) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def _trigger_tokens(window: Window) -> int:
+    if window.trigger_tokens is not None:
+        return window.trigger_tokens
+    # With no trigger, the client compacts once the API has refused a prompt as too long.
+    return window.limit_tokens if window.limit_tokens > window.context_tokens else NEVER
 
 
 def _compacts_alike(one: Window, other: Window) -> bool:
