@@ -43,9 +43,8 @@ _TYPE_MARK, _TEAMS, _VERSIONS = b"@#+#@", 8, 97
 _SMALL_FILE_BYTES = 40_000
 _MARK = b"@#@#"  # becomes the copy's number
 _UUID = rb"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{8}"
-_ID = re.compile(
-    rb'(%s)[0-9a-f]{4}|((?:msg|req|toolu)_\w{8,}|(?:agentId":"|agentId: |agent-a)[\w-]+)' % _UUID
-)
+_AGENT = rb'(?:agentId":"(?!model-calls)|agentId: |agent-a)[\w-]+'
+_ID = re.compile(rb"(%s)[0-9a-f]{4}|((?:msg|req|toolu)_\w{8,}|%s)" % (_UUID, _AGENT))
 _SESSION = re.compile(rb'(?<="sessionId":")[^"]*')
 
 

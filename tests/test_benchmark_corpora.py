@@ -22,3 +22,11 @@ def test_each_copy_counts_as_new_requests(tmp_path, monkeypatch, size):
     assert corpus.totals == expected
     assert expected.items() <= ctxsim.report(corpus.projects).totals.items()
     assert len(list(corpus.projects.rglob("*.jsonl"))) == (1 if size == "one-file" else 3)
+
+
+def test_copies_of_the_recordings_are_new_sessions_in_other_projects(tmp_path, monkeypatch):
+    monkeypatch.setitem(corpora.BYTES, "recorded-5mb", 62 * corpora.MB)  # each once, some twice
+    corpus = corpora.corpus("recorded-5mb", tmp_path / "unused", tmp_path)
+    trace = ctxsim.load(corpus.projects)
+    assert corpus.totals.items() <= ctxsim.report(trace).totals.items()
+    assert trace.conversations["project"].n_unique() > 29

@@ -7,6 +7,7 @@ import stat
 import subprocess
 import sys
 import time
+from pathlib import Path
 from shutil import unpack_archive
 
 import pytest
@@ -122,6 +123,30 @@ def test_a_second_run_scans_only_new_lines(project, scanned):
     size = (project / "s1.jsonl").stat().st_size
     append(project / "s1.jsonl", [response(DAY_S + 1, "e")])
     assert (requests(), scanned) == (5, [("s1.jsonl", size)])
+
+
+def test_a_second_run_joins_again_only_the_session_that_changed(recordings, home, monkeypatch):
+    projects = home / ".claude/projects"
+    for name in ("long-main", "mixed"):
+        source = recordings / name / "window-100k/projects"
+        shutil.copytree(source, projects / name, copy_function=shutil.copy)
+    settle()
+    before, joined, assemble = ctxsim.report().totals, [], claude.assemble
+
+    def watched(scans):
+        joined.extend(scans)
+        return assemble(joined)
+
+    monkeypatch.setattr(claude, "assemble", watched)
+    next(projects.glob("mixed/**/calls.jsonl.record")).touch()
+    assert ctxsim.report().totals == before
+    assert {Path(scan.source).relative_to(projects).parts[0] for scan in joined} == {"mixed"}
+
+
+def test_a_meta_file_that_cannot_be_looked_at_does_not_cost_its_subagent(project):
+    meta = next(project.rglob("agent-*.jsonl")).with_suffix(".meta.json")
+    meta.symlink_to(meta)
+    assert ctxsim.report().totals["requests"] == 4
 
 
 def test_new_reader_code_reads_again_the_files_that_are_left(project, scanned, monkeypatch):

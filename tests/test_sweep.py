@@ -79,6 +79,33 @@ def test_any_scenarios_in_any_order_have_the_totals_of_their_replays(trace, each
         assert_equal_totals(totals, study.replay(scenario).totals)
 
 
+def test_agents_that_differ_only_in_name_or_spawner_each_follow_their_own_settings():
+    work = turns(*range(10_000, 150_000, 10_000), gap=400)
+    trace = loaded(
+        conversation(turns(20_000, 30_000)),
+        subagent(work, name="a1", agent_type="scout", start=1),
+        subagent(work[:-3], name="a2", agent_type="critic", start=2),
+        subagent(work, name="a3", agent_type="critic", parent="a1", start=3),
+    )
+    each = [
+        {"agent_window": "scout=100k"},
+        {"agent_window": "critic=100k"},
+        {"agent_window": ["120k", "scout=auto"]},
+        {"subagent_ttl": "scout=1h"},
+        {"subagent_ttl": "critic=1h"},
+        {"subagent_ttl": "1h"},
+        {"model": "scout=sonnet"},
+        {"model": "critic=sonnet"},
+    ]
+    study = Study(trace, {})
+    config = study.scenario({}).config
+    scenarios = [replace(study.scenario(options), config=config) for options in each]
+    swept = study.totals(scenarios)
+    for scenario, totals in zip(scenarios, swept, strict=True):
+        assert_equal_totals(totals, study.replay(scenario).totals)
+    assert len({round(totals["total_cost_usd"], 9) for totals in swept}) == len(each)
+
+
 def test_compiled_loops_give_what_plain_python_gives(recordings, use_runner):
     trace = ctxsim.load(*(recordings / name / "default" for name in ("mixed", "resume-fork")))
     grid = GRID | {"percent": "recorded,5", "idle_compact": "100k"}

@@ -166,16 +166,18 @@ class Scan(Struct, omit_defaults=True):
         self.problems += PROBLEMS.pack(line, self.code(cause))
 
 
-_SHARED = CALLS.picker("session", "key", "request_key")
+_SHARED = CALLS.picker("thread", "session", "key", "request_key")
 
 
 def links(scan: Scan) -> set[int]:
     """Files are tied by a session, a call, a subagent or the tool call that started one."""
     rows = _SHARED.iter_unpack(scan.calls)
-    sessions, keys, request_keys = zip(*rows, strict=True) if scan.calls else ((), (), ())
+    calling, sessions, keys, request_keys = zip(*rows, strict=True) if scan.calls else [()] * 4
+    # Every call log has a thread of the same name, which makes no call and so ties nothing.
+    threads = [*(scan.threads[i] for i in set(calling)), *(t for t in scan.threads if t.spawn_id)]
     texts = list(scan.texts)
     names = {scan.meta_spawn_id, *scan.client_totals, *scan.spawns}
     names |= {spawn.agent for spawn in scan.spawns.values()}
-    names |= {name for thread in scan.threads for name in (thread.agent, thread.spawn_id)}
+    names |= {name for thread in threads for name in (thread.agent, thread.spawn_id)}
     names = names - {""} | {scan.session, *(texts[code] for code in set(sessions))}
     return {*map(key_of, names), *keys, *request_keys}
