@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from copy import deepcopy
 from datetime import UTC, datetime
+from itertools import starmap
 from pathlib import Path
 from typing import Annotated, Any, Final, Generic, TypeVar
 
@@ -149,7 +150,7 @@ class Thread(Struct, omit_defaults=True):
         return self.packed + newest
 
     def calls(self) -> list[Call]:
-        return [Call(*row) for row in _CALL_ROW.iter_unpack(self.rows())]
+        return list(starmap(Call, _CALL_ROW.iter_unpack(self.rows())))
 
     def with_calls(self, calls: Iterable[Call], new_place: Mapping[int, int]) -> "Thread":
         """`new_place` says where each call of this thread that stays is among `calls`."""

@@ -6,6 +6,7 @@ field needs a default, and a change to a `Layout` needs code that converts the r
 
 import struct
 from collections.abc import Iterator
+from itertools import starmap
 from typing import Final
 
 from msgspec import Struct
@@ -20,23 +21,23 @@ SUMMARY_CALL: Final = 3
 SIDE_CALL: Final = 4
 
 
-class Call(Struct, gc=False, kw_only=True):
+class Call(Struct, gc=False):
     """One sighting of a response or a boundary. Another file, or this one, may have it again."""
 
-    thread: int
-    session: int  # the one that paid, as far as the line says
+    thread: int = 0
+    session: int = 0  # the one that paid, as far as the line says
     model: int = 0
-    version: int
+    version: int = 0
     miss_cause: int = 0
-    role: int
-    line: int
-    key: int  # of its message id and prompt counts
-    request_key: int  # of its message id and request id; `key` if it has no request id
+    role: int = 0
+    line: int = 0
+    key: int = 0  # of its message id and prompt counts
+    request_key: int = 0  # of its message id and request id; `key` if it has no request id
     is_copy: bool = False  # the line says that another session paid
     was_sent_here: bool = False  # the file also logs the sending, which no copy does
-    start_ms: int
-    response_ms: int
-    end_ms: int
+    start_ms: int = 0
+    response_ms: int = 0
+    end_ms: int = 0
     after_prompt: bool = False
     parts: int = 0  # how many of the rows before it are its PARTs
     input_tokens: int = 0
@@ -159,8 +160,7 @@ class Scan(Struct, omit_defaults=True):
             return self.texts.setdefault(text or "", len(self.texts))
 
     def each_call(self) -> Iterator[Call]:
-        for row in CALLS.unpack_all(self.calls):
-            yield Call(**dict(zip(CALLS.codes, row, strict=True)))
+        return starmap(Call, CALLS.unpack_all(self.calls))
 
     def add_problem(self, line: int, cause: str) -> None:
         self.problems += PROBLEMS.pack(line, self.code(cause))
