@@ -177,3 +177,10 @@ def test_a_scan_keeps_no_text(tmp_path):
     lines = [prompt(0, "SECRET"), response(1, "a", calls=[("t", "Task", {"prompt": "SECRET"})])]
     file = write(tmp_path, [*lines, result(2, "t", "SECRET"), response(3, "b", usage("SECRET"))])
     assert b"SECRET" not in msgspec.msgpack.encode(scan_file(file).whole)
+
+
+def test_a_config_folder_is_not_searched_again_under_the_name_that_it_links_to(tmp_path):
+    write(tmp_path / "dotfiles/claude/projects/p", [response(1, "a")])
+    write(tmp_path / "dotfiles/claude/plugins/x", [response(2, "b")], "fixture")
+    (tmp_path / ".claude").symlink_to(tmp_path / "dotfiles/claude")
+    assert len(read_transcripts([tmp_path]).requests) == 1

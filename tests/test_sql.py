@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 
 import ctxsim
@@ -48,6 +50,11 @@ def test_json_has_numbers_dates_and_every_column(cli, logs):
     assert found["rows"] == [
         {"n": 2_000_000, "n_1": 0.5, "day": "2026-12-07", "list(line)": [1, 2]}
     ]
+
+
+def test_in_python_a_date_stays_a_date(logs):
+    rows = ctxsim.sql("SELECT DATE '2026-12-07' AS day", logs).to_dict()["rows"]
+    assert rows == [{"day": date(2026, 12, 7)}]
 
 
 def test_text_stays_text(cli, logs):

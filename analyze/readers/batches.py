@@ -56,7 +56,7 @@ def batches_of(chunks: Iterable[bytes]) -> Iterator[list[bytes]]:
     begun_bytes = 0
     for chunk in chunks:
         lines = io.BytesIO(chunk).readlines()
-        if begun_bytes + len(lines[0]) > MAX_LINE_BYTES:
+        if begun_bytes + len(lines[0]) - lines[0].endswith(b"\n") > MAX_LINE_BYTES:
             raise OSError(errno.EFBIG, f"it has a line of over {MAX_LINE_BYTES // 10**6} MB")
         rest = b"" if chunk.endswith(b"\n") else lines.pop()
         if lines:

@@ -59,23 +59,19 @@ def find_files(
     files: dict[str, os.stat_result] = {}
     unread: set[Unread] = set()
     seen: set[object] = set()
-    # Each with whether it is known to be a folder and no link, which needs no look of its own.
-    waiting = [(os.fspath(path), False) for path in sorted(set(paths), reverse=True)]
+    waiting = [os.fspath(path) for path in sorted(set(paths), reverse=True)]
     while waiting:
-        path, is_folder = waiting.pop()
+        path = waiting.pop()
         try:
-            if not is_folder:
-                status = os.stat(path)
-                identity = (
-                    (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
-                )
-                if identity in seen:
-                    continue
-                seen.add(identity)
-            if is_folder or stat.S_ISDIR(status.st_mode):
-                waiting += _children(path, is_wanted)
-            elif stat.S_ISREG(status.st_mode):
+            status = os.stat(path)
+            identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+            if identity in seen:
+                continue
+            seen.add(identity)
+            if stat.S_ISREG(status.st_mode):
                 files[path] = status
+            elif stat.S_ISDIR(status.st_mode):
+                waiting += _children(path, is_wanted)
             else:
                 unread.add(Unread(source_name(path), "is not a regular file"))
         except OSError as error:
@@ -83,25 +79,22 @@ def find_files(
     return files, sorted(unread)
 
 
-def _children(folder: str, is_wanted: Callable[[str], bool]) -> list[tuple[str, bool]]:
+def _children(folder: str, is_wanted: Callable[[str], bool]) -> list[str]:
     """Last first."""
     with os.scandir(folder) as listing:
         entries = {entry.name: entry for entry in listing}
     if logs := _logs_of_config_folder(folder, entries):
-        return [(entries[name].path, False) for name in logs]
-    children = []
-    for name, entry in entries.items():
-        if name in _NEVER_ENTERED or _is_sidecar(name):
-            continue
-        if entry.is_dir(follow_symlinks=False):
-            children.append((entry.path, True))
-        elif (entry.is_symlink() and _leads_down(Path(entry.path))) or is_wanted(entry.path):
-            children.append((entry.path, False))
-    return sorted(children, reverse=True)
+        return [entries[name].path for name in logs]
+    paths = [
+        entry.path
+        for name, entry in entries.items()
+        if _leads_down(entry) or (not _is_sidecar(name) and is_wanted(entry.path))
+    ]
+    return sorted(paths, reverse=True)
 
 
 def _is_sidecar(name: str) -> bool:
-    """Each subagent has one, and no reader need be asked about them."""
+    """Claude Code writes one for each subagent. They are no logs, so no reader need be asked."""
     return name.endswith(".meta.json") and name.startswith("agent-")
 
 
@@ -116,6 +109,11 @@ def _logs_of_config_folder(folder: str, names: Container[str]) -> list[str]:
     return []
 
 
-def _leads_down(link: Path) -> bool:
+def _leads_down(entry: os.DirEntry[str]) -> bool:
     """A link back up would bring in the neighbours of the folder that was asked for."""
-    return os.path.isdir(link) and not link.parent.resolve().is_relative_to(link.resolve())
+    if entry.name in _NEVER_ENTERED:
+        return False
+    if not entry.is_symlink():
+        return entry.is_dir()
+    path = Path(entry.path)
+    return os.path.isdir(path) and not path.parent.resolve().is_relative_to(path.resolve())

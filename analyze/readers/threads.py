@@ -249,9 +249,9 @@ class Lines(Generic[R]):
 
 
 def _unpacked(file: Path) -> AbstractContextManager[Readable]:
-    from ctxsim.analyze.readers.packed import unpacked_lines
+    from ctxsim.analyze.readers.packed import unpacked
 
-    return unpacked_lines(file)
+    return unpacked(file)
 
 
 def time_ms(text: str | None) -> int:

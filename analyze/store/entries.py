@@ -109,13 +109,14 @@ def _read(scanner: Scanner, job: Job, old: Entry | None) -> tuple[Entry, str]:
     status = os.stat(job.file)
     stamp = stamp_of(status, scanner.sidecar(job.file))
     earlier: Any = None
-    seen = None
+    before_scan = None
     if old and old.settled is not None and old.revision == job.revision:
-        known, seen = fingerprints(job.file, min(old.size_bytes, status.st_size), status.st_size)
-        if known.digest == old.digest:
+        ends = min(old.size_bytes, status.st_size), status.st_size
+        of_old_part, before_scan = fingerprints(job.file, *ends)
+        if of_old_part.digest == old.digest:
             earlier = msgspec.msgpack.decode(old.settled or old.whole, type=scanner.scan_type())
-    whole, settled, failure, scanned = scanner.scan_file(Path(job.file), earlier)
-    size_bytes, digest, head = scanned or seen or fingerprints(job.file, status.st_size)[0]
+    whole, settled, failure, in_scan = scanner.scan_file(Path(job.file), earlier)
+    size_bytes, digest, head = in_scan or before_scan or fingerprints(job.file, status.st_size)[0]
     if _version(os.stat(job.file)) != _version(status):
         settled, stamp = None, UNSETTLED  # the digest may not be of the bytes that were scanned
     links = [head, *scanner.links(whole)]

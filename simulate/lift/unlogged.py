@@ -16,6 +16,7 @@ from ctxsim.simulate.steps.context import INSTRUCTION_TOKENS, summary_call
 from ctxsim.simulate.terms import HOUR_S
 from ctxsim.simulate.trace import TOKEN_COLUMNS, Cause, Trace
 
+_PROMPT_COLUMNS = [name for name in TOKEN_COLUMNS if name != "output_tokens"]
 _IDLE_FROM_MS, _IDLE_TO_MS = 50 * 60_000, 65 * 60_000
 _TURN_FOLLOWS_WITHIN_MS = 30_000
 
@@ -37,13 +38,18 @@ def complete(trace: Trace, book: PriceBook, given: Assumptions) -> Trace:
         typical = summary_estimate(work, given, is_own, each).likely
         output[is_own[unlogged] & (output == 0)] = typical
     columns = {name: getattr(rows, name).copy() for name in TOKEN_COLUMNS}
-    *prompt_columns, output_column = columns.values()
-    output_column[unlogged] = output
-    for takes_snapshot, usages_of in ((False, _prompt_usages), (True, _snapshot_usages)):
-        if len(own := unlogged[work.takes_snapshot[unlogged] == takes_snapshot]):
-            for column, tokens in zip(prompt_columns, usages_of(work, own, cause), strict=True):
-                column[own] = tokens
+    columns["output_tokens"][unlogged] = output
+    is_snapshot = work.takes_snapshot[unlogged]
+    if len(calls := unlogged[is_snapshot]):
+        _fill(columns, calls, _snapshot_usages(work, calls))
+    if len(calls := unlogged[~is_snapshot]):
+        _fill(columns, calls, _prompt_usages(work, calls, cause))
     return replace(trace, requests=replace(rows, cause=cause, **columns))
+
+
+def _fill(columns: dict[str, Ints], calls: Ints, usages: tuple[Ints, ...]) -> None:
+    for name, tokens in zip(_PROMPT_COLUMNS, usages, strict=True):
+        columns[name][calls] = tokens
 
 
 def _causes(work: Work) -> Ints:
@@ -59,7 +65,7 @@ def _causes(work: Work) -> Ints:
     return cause
 
 
-def _snapshot_usages(work: Work, calls: Ints, cause: Ints) -> tuple[Ints, ...]:
+def _snapshot_usages(work: Work, calls: Ints) -> tuple[Ints, ...]:
     """The same as `_prompt_usages`, for a client that sends the whole prompt to be summarised."""
     last, snapshot = work.previous_turn[calls], work.snapshot_turn[calls]
     prompt = np.where(snapshot >= 0, work.prompt[snapshot], work.prompt[last] + work.growth[calls])

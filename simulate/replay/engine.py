@@ -97,7 +97,7 @@ class Engine:
         policies = points.policies
         return ContextRules(
             subject=self.subject,
-            first_policy=np.zeros(1, np.int64),
+            point_start=np.zeros(1, np.int64),
             policy=points.number.ravel(),
             manual_row=arrays.NONE if manual_row is None else manual_row,
             **{

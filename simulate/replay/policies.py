@@ -73,8 +73,8 @@ class Policies:
     def __init__(self, client: Client, recorded: Recording) -> None:
         self._client, self._recorded, self._subjects = client, recorded, recorded.subjects.distinct
         self._policies, self._resizers = Numbering[Policy](), Numbering[Resizer]()
-        self._lines = Numbering[tuple[str, ...]]()
-        self._line = self._lines.numbers(subject.subagent_types for subject in self._subjects)
+        self._lineages = Numbering[tuple[str, ...]]()
+        self._lineage = self._lineages.numbers(subject.subagent_types for subject in self._subjects)
         self._policy_by_sizes: dict[tuple[int, Sizes], int] = {}
         self._resizers_by_ttls: dict[Hashable, Ints] = {}
         self._resizer_by_own_ttls: dict[Hashable, int] = {}
@@ -96,9 +96,12 @@ class Policies:
     def _resized(self, scenario: Scenario) -> Ints:
         """Subjects that have the same resizer and agent windows need one policy between them."""
         windows = Numbering[AgentWindows]()
-        of_line = windows.numbers(agent_windows(scenario, line) for line in self._lines.values)
+        of_lineage = windows.numbers(
+            agent_windows(scenario, each) for each in self._lineages.values
+        )
         count = len(windows.values)
-        kinds = self._resizer_numbers(scenario) * count + of_line[self._line]
+        # Each subject's two numbers as one, so that `unique` finds the distinct pairs.
+        kinds = self._resizer_numbers(scenario) * count + of_lineage[self._lineage]
         kinds, kind = np.unique(kinds, return_inverse=True)
         found = [
             self._policy_number(each // count, windows.values[each % count], scenario)

@@ -84,10 +84,10 @@ class Guesses(NamedTuple):
 
 
 class ContextRules(NamedTuple):
-    """A row's policy, `policy[first_policy[0] + subject[row]]`, picks from the other columns."""
+    """A row's policy, `policy[point_start[0] + subject[row]]`, picks from the other columns."""
 
     subject: Column
-    first_policy: Column
+    point_start: Column
     policy: Column  # by point and subject
     trigger_tokens: Column
     limit_tokens: Column

@@ -164,7 +164,7 @@ def run_thread(
 
 
 def policy_at(rules: ContextRules, row: int) -> int:
-    policy: int = rules.policy[rules.first_policy[0] + rules.subject[row]]
+    policy: int = rules.policy[rules.point_start[0] + rules.subject[row]]
     return policy
 
 

@@ -54,7 +54,7 @@ def sweep(
         first, stop = threads.family_start[family], threads.family_start[family + 1]
         point = 0
         while point < batch.point_count:
-            context_rules.first_policy[0] = point * batch.subject_count
+            context_rules.point_start[0] = point * batch.subject_count
             context.run(steps, threads, guesses, context_rules, calls, first, stop)
             cache.run(steps, threads, cache_rules, calls, first, stop)
             filled, unlike = 0, batch.point_count

@@ -37,7 +37,8 @@ def assemble(scans: Iterable[Scan], borrowed: Collection[str] = ()) -> Trace:
     sightings = Sightings.of(scans)
     give_back_freed_memory()
     copies = find_copies(sightings)
-    # These tables are each as large as the one that is built last, so they go once used.
+    # The calls, their copies and the results each take as much memory as the requests will, so
+    # what is no longer needed of them is dropped on the way.
     parts = _parts_of(sightings.calls)
     sightings = replace(sightings, calls=Columns({n: sightings.calls[n] for n in _WHERE_SEEN}))
     placed = _place(sightings, copies, borrowed)
@@ -123,6 +124,7 @@ def _in_order(copies: Copies, kept: Ints, conversation: Ints) -> Ints:
 
 
 def _requests(sightings: Sightings, placed: Placed, parts: Columns, own_row: Ints) -> Requests:
+    """`placed.rows` is used up."""
     whole = np.repeat(np.arange(len(own_row)), placed.rows["parts"] + 1)
     rows = _with_parts(parts, placed, whole, own_row)
     role = rows["role"]

@@ -26,14 +26,15 @@ class Response(Struct, gc=False):
 
 
 class Reading:
-    __slots__ = ("_threads", "known", "line", "responses", "scan")
+    __slots__ = ("_threads", "line", "main", "responses", "scan", "sidechains")
 
     def __init__(self, scan: Scan) -> None:
         self.scan = scan
         self.responses: dict[int, Response] = {}  # by thread
         self.line = scan.lines
-        # The threads that have begun, by their lines' agent id, or True for lines of no sidechain.
-        self.known: dict[str | bool | None, Thread] = {}
+        # Once threads have begun, their lines need not go through `thread_of`:
+        self.main: Thread | None = None  # that of lines that are no sidechain
+        self.sidechains: dict[str | None, Thread] = {}  # by agent id
         self._threads = {(thread.agent, thread.is_nested): thread for thread in scan.threads}
 
     def thread_of(self, record: Record) -> Thread:
@@ -43,8 +44,10 @@ class Reading:
         thread = self._threads.get((agent, False)) or self.thread_named(agent, is_nested=False)
         if not thread.has_begun and record.uuid:
             thread.has_begun, thread.starts_midway = True, bool(record.parent_uuid)
-        if thread.has_begun and (name := record.is_sidechain is False or record.agent_id):
-            self.known[name] = thread
+        if thread.has_begun and record.is_sidechain is False:
+            self.main = thread
+        elif thread.has_begun and record.agent_id:
+            self.sidechains[record.agent_id] = thread
         return thread
 
     def thread_named(self, agent: str, *, is_nested: bool) -> Thread:

@@ -35,12 +35,12 @@ def scan_file(file: Path, earlier: Scan | None = None) -> Scanned[Scan]:
     scan.offset += chunks.size_bytes - len(tail)
     lacks_meta = bool(scan.agent) and not _read_meta(file, scan)
     if not tail and not lacks_meta:
-        return Scanned(scan, scan, "", fingerprint)
+        return Scanned(scan, scan, fingerprint=fingerprint)
     whole = deepcopy(scan)
     _read_lines(whole, [tail + b"\n"])
     if lacks_meta:
         whole.add_problem(0, "its meta.json could not be read")
-    return Scanned(whole, scan, "", fingerprint)
+    return Scanned(whole, scan, fingerprint=fingerprint)
 
 
 def _new_scan(source: str) -> Scan:
@@ -65,16 +65,18 @@ def _read_meta(file: Path, scan: Scan) -> bool:
 def _read_lines(scan: Scan, chunks: Iterable[bytes]) -> bytes:
     """Takes in whole lines, and gives back a last one that has no end."""
     reading, lines = Reading(scan), WholeLines(chunks, decode_record)
-    _take_all(reading, enumerate(lines, scan.lines + 1))
-    scan.lines = reading.line
-    for thread in scan.threads:
-        turns.close_response(reading, thread)
+    try:
+        _take_all(reading, enumerate(lines, scan.lines + 1))
+    finally:  # what came before a read error still counts
+        scan.lines = reading.line
+        for thread in scan.threads:
+            turns.close_response(reading, thread)
     return lines.tail
 
 
 def _take_all(reading: Reading, lines: Iterable[tuple[int, Record | bytes]]) -> None:
     """This runs half a million times per GB, so it makes no call that it can avoid."""
-    scan, handler_of, known = reading.scan, _HANDLERS.get, reading.known
+    scan, handler_of, sidechain_of = reading.scan, _HANDLERS.get, reading.sidechains.get
     for number, record in lines:
         reading.line = number
         if not isinstance(record, Record):
@@ -88,7 +90,7 @@ def _take_all(reading: Reading, lines: Iterable[tuple[int, Record | bytes]]) -> 
         if handler is None and not (record.uuid and record.session_id):
             continue
         # Even a line of no other use can open a thread or be a link in its chain.
-        thread = known.get(record.is_sidechain is False or record.agent_id)
+        thread = reading.main if record.is_sidechain is False else sidechain_of(record.agent_id)
         if thread is None:
             thread = reading.thread_of(record)
         if handler is not None:

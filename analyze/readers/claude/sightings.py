@@ -32,7 +32,8 @@ class Columns(dict[str, NDArray[Any]]):
 
     @property
     def count(self) -> int:
-        return len(self["line"])
+        """Of rows."""
+        return len(next(iter(self.values())))
 
     def take(self, rows: Ints) -> Self:
         return type(self)({name: column.take(rows) for name, column in self.items()})

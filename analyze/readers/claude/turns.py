@@ -54,7 +54,7 @@ def take_response(reading: Reading, thread: Thread, record: Record) -> None:
         call = _new_turn(reading, thread, record, name, tokens)
         call.model = reading.scan.code(message.model)
         response = reading.responses[thread.index] = Response(identity, call, usage, tokens)
-    elif tokens >= response.tokens:
+    elif tokens[4] >= response.tokens[4]:  # the line with the most output counts
         response.usage, response.tokens = usage, tokens
     if ms > response.call.end_ms:
         response.call.end_ms = ms

@@ -4,6 +4,7 @@ import io
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from copy import copy
+from datetime import date, datetime, time
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 SCHEMA = 1
 MOST_ROWS_SHOWN = 40
 MOST_ROWS_IN_HTML = 1_000
+_LEFT_AS_THEY_ARE = (datetime, date, time)
 
 
 class Result(ABC):
@@ -108,7 +110,7 @@ class Result(ABC):
         }
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(msgspec.to_builtins(self.document()))
+        return dict(msgspec.to_builtins(self.document(), builtin_types=_LEFT_AS_THEY_ARE))
 
     def to_json(self) -> str:
         return records.json_bytes(self.document()).decode()

@@ -36,9 +36,9 @@ def resizer(subject: Subject, scenario: Scenario, recorded: Recorded) -> "_Resiz
 class _Resizer:
     model: Model
     model_id: str
-    recorded: _Keywords  # these three are of `window_in_force`, and each outranks the one before
-    giving_way: _Keywords  # only once a session setting is given
-    given: _Keywords
+    recorded: _Keywords  # of `window_in_force`, as are the next two
+    giving_way: _Keywords  # replace those once a session setting is given
+    given: _Keywords  # outrank both
     is_whole: bool
     spawner_windows: tuple[int | None, ...]  # as their files set them
     recorded_window: Window | None  # None if the model now counts text differently
