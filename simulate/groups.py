@@ -1,11 +1,14 @@
 """Group-by on numpy columns. A group is a small integer; -1 stands for "no such row"."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ctxsim.simulate.columns import Flags, Floats, Ints
+
+H = TypeVar("H", bound=Hashable)
 
 
 def number_groups(*columns: ArrayLike) -> tuple[Ints, Ints]:
@@ -19,6 +22,33 @@ def number_groups(*columns: ArrayLike) -> tuple[Ints, Ints]:
             group * len(values) + codes, return_index=True, return_inverse=True
         )
     return np.repeat(group, np.diff(starts, append=np.size(columns[0]))), starts[first]
+
+
+class Numbering(Generic[H]):
+    """Gives equal values the same number, from 0."""
+
+    def __init__(self) -> None:
+        self.values: list[H] = []
+        self._numbers: dict[H, int] = {}
+
+    def number(self, value: H) -> int:
+        number = self._numbers.setdefault(value, len(self.values))
+        if number == len(self.values):
+            self.values.append(value)
+        return number
+
+    def numbers(self, values: Iterable[H]) -> Ints:
+        return np.fromiter(map(self.number, values), np.int64)
+
+
+def numbered(values: Iterable[Hashable]) -> Ints:
+    return Numbering[Hashable]().numbers(values)
+
+
+def without_gaps(group: Ints) -> tuple[Ints, Ints]:
+    """The groups that have a row, numbered anew in their order, and the number that each had."""
+    is_used = np.bincount(group.ravel()) > 0
+    return (np.cumsum(is_used) - 1)[group], np.flatnonzero(is_used)
 
 
 def opens_run(*columns: ArrayLike) -> Flags:

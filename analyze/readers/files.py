@@ -1,5 +1,5 @@
 """Finds log files under folders, whatever links, pipes and locked folders lie among them."""
-# ruff: noqa: PTH112, PTH116
+# ruff: noqa: PTH112, PTH116, PTH119
 
 import os
 import stat
@@ -100,10 +100,9 @@ def _is_sidecar(name: str) -> bool:
 
 def _logs_of_config_folder(folder: str, names: Container[str]) -> list[str]:
     """The rest of a client's folder is plugins, prompt history and copies of users' files."""
+    name_of_folder = os.path.basename(folder)
     for usual_name, marker, logs in _CONFIG_FOLDERS:
-        is_theirs = marker in names or (
-            folder.endswith(usual_name) and Path(folder).name == usual_name
-        )
+        is_theirs = marker in names or name_of_folder == usual_name
         if is_theirs and (found := [name for name in logs if name in names]):
             return found
     return []

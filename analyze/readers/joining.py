@@ -8,7 +8,7 @@ import numpy as np
 
 from ctxsim.analyze.readers.threads import CALL_FIELDS, NANO_CENTS_PER_USD, Scan, Thread
 from ctxsim.simulate.columns import Ints, Labels
-from ctxsim.simulate.groups import starts_of
+from ctxsim.simulate.groups import numbered, starts_of
 from ctxsim.simulate.trace import (
     ClientTotals,
     Conversations,
@@ -70,11 +70,10 @@ def _in_order(scans: Sequence[Scan]) -> tuple[list[Thread], Ints, Ints]:
     """
     found = [(t, place) for place, scan in enumerate(scans) for t in scan.threads if t.count]
     found.sort(key=lambda pair: (pair[0].opened_ms, pair[0].id, -pair[0].count))
-    number: dict[tuple[str, str], int] = {}
-    identity = [number.setdefault((t.session, t.id), len(number)) for t, _ in found]
+    identity = numbered((t.session, t.id) for t, _ in found)
     order = np.argsort(identity, kind="stable").tolist()
     scan_of = np.array([found[i][1] for i in order], np.int64)
-    return [found[i][0] for i in order], scan_of, np.array(sorted(identity), np.int64)
+    return [found[i][0] for i in order], scan_of, identity[order]
 
 
 def _columns(pieces: Sequence[bytearray], names: Sequence[str]) -> dict[str, Any]:

@@ -194,7 +194,7 @@ class Lines(Generic[R]):
     """How one kind of log is read: the type of a line, and what takes each."""
 
     def __init__(
-        self, record: type[R], take: Callable[[Any, Any], None], matters: Callable[[Any], bool]
+        self, record: type[R], take: Callable[[Any, R], None], matters: Callable[[Any], bool]
     ) -> None:
         """`matters` says of a JSON object that does not fit `record` whether that is a loss."""
         self._record, self._take, self._matters = record, take, matters
@@ -221,7 +221,7 @@ class Lines(Generic[R]):
         take, lines = self._take, WholeLines(chunks, self._decode)
         for record in lines:
             scan.lines += 1
-            if type(record) is bytes:
+            if isinstance(record, bytes):
                 self._salvage(scan, record)
             else:
                 take(scan, record)

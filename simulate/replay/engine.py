@@ -8,10 +8,10 @@ import numpy as np
 
 from ctxsim.simulate.clients.policy import AS_RECORDED, Policy, Recording
 from ctxsim.simulate.columns import Ints
-from ctxsim.simulate.groups import at
+from ctxsim.simulate.groups import at, numbered
 from ctxsim.simulate.lift.prefixes import Prefixes
 from ctxsim.simulate.lift.work import Work
-from ctxsim.simulate.replay.policies import Points, numbered
+from ctxsim.simulate.replay.policies import Points
 from ctxsim.simulate.steps import arrays, loops
 from ctxsim.simulate.steps.arrays import (
     Batch,

@@ -15,11 +15,11 @@ import numpy as np
 
 from ctxsim.simulate.clients.policy import Policy
 from ctxsim.simulate.columns import Flags, Ints
-from ctxsim.simulate.groups import number_groups
+from ctxsim.simulate.groups import number_groups, numbered
 from ctxsim.simulate.lift.estimates import Level
 from ctxsim.simulate.prices import RateCards, price, rate_cards
 from ctxsim.simulate.replay.engine import CACHE_FIELDS
-from ctxsim.simulate.replay.policies import Points, Policies, numbered
+from ctxsim.simulate.replay.policies import Points, Policies
 from ctxsim.simulate.replay.replayer import Replayer, as_replayed
 from ctxsim.simulate.scenario import Scenario
 from ctxsim.simulate.steps.arrays import BANDS, LARGEST_PROMPT, NONE, Bins
@@ -128,7 +128,7 @@ class Meter:
     def _recorded_kind(self) -> Ints:
         rows = self.replayer.trace.requests
         facts = (
-            self.group.clip(min=0),
+            self.group,
             self._cards(rows).column,
             rows.web_searches,
             rows.kind,

@@ -4,8 +4,8 @@ A year of transcripts has a thousand subjects, and a sweep a thousand scenarios.
 pairs agree in all that their policy depends on, so each distinct policy is worked out once.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,9 +19,8 @@ from ctxsim.simulate.clients.policy import (
     agent_windows,
 )
 from ctxsim.simulate.columns import Ints
+from ctxsim.simulate.groups import Numbering, without_gaps
 from ctxsim.simulate.scenario import EVERY, Scenario, most_specific
-
-H = TypeVar("H", bound=Hashable)
 
 _VARY_BY_SUBJECT = ("windows", "agent_windows", "percent", "subagent_ttls_s")
 
@@ -42,31 +41,8 @@ class Points(NamedTuple):
 
     def take(self, points: Sequence[int]) -> "Points":
         """With only the policies that these use."""
-        number = self.number[points]
-        is_used = np.bincount(number.ravel(), minlength=len(self.policies)) > 0
-        used = [self.policies[place] for place in np.flatnonzero(is_used).tolist()]
-        return Points(used, (np.cumsum(is_used) - 1)[number])
-
-
-class Numbering(Generic[H]):
-    """Gives equal values the same number, from 0."""
-
-    def __init__(self) -> None:
-        self.values: list[H] = []
-        self._numbers: dict[H, int] = {}
-
-    def number(self, value: H) -> int:
-        number = self._numbers.setdefault(value, len(self.values))
-        if number == len(self.values):
-            self.values.append(value)
-        return number
-
-    def numbers(self, values: Iterable[H]) -> Ints:
-        return np.fromiter(map(self.number, values), np.int64)
-
-
-def numbered(values: Iterable[Hashable]) -> Ints:
-    return Numbering[Hashable]().numbers(values)
+        number, used = without_gaps(self.number[points])
+        return Points([self.policies[place] for place in used.tolist()], number)
 
 
 class Policies:

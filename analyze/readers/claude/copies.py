@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ctxsim.analyze.readers.claude.scan import BOUNDARY, PART
 from ctxsim.analyze.readers.claude.sightings import Columns, Sightings, pair
 from ctxsim.simulate.columns import Flags, Ints
-from ctxsim.simulate.groups import opens_run
+from ctxsim.simulate.groups import opens_run, without_gaps
 
 _NEVER = np.iinfo(np.int64).max
 
@@ -62,7 +62,7 @@ def _same_call(key: Ints, request_key: Ints) -> Ints:
     while True:
         merged = _least(by_key, _least(by_request, group)[by_request])[by_key]
         if np.array_equal(merged, group):
-            return (np.cumsum(np.bincount(group) > 0) - 1)[group]
+            return without_gaps(group)[0]
         group = merged
 
 

@@ -22,7 +22,6 @@ class Response(Struct, gc=False):
     call: Call
     usage: Usage
     tokens: Tokens
-    has_stopped: bool = False
 
 
 class Reading:

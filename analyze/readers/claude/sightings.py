@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ctxsim.analyze.readers.claude.scan import CALLS, PROBLEMS, RESULTS, Layout, Scan, Thread
 from ctxsim.simulate.columns import Ints, Labels
-from ctxsim.simulate.groups import starts_of
+from ctxsim.simulate.groups import starts_of, without_gaps
 
 _SCANS_PER_BLOCK = 64  # so that a block stays in the processor's cache while it is taken apart
 
@@ -97,9 +97,8 @@ class Sightings:
 
 def compact_labels(codes: NDArray[Any], texts: Sequence[str]) -> Labels:
     """Labels that hold only the texts in use."""
-    is_used = np.bincount(codes, minlength=len(texts)) > 0
-    used = Labels.of(texts[code] for code in np.flatnonzero(is_used).tolist())
-    return used[(np.cumsum(is_used) - 1)[codes]]
+    codes, used = without_gaps(codes)
+    return Labels.of(texts[code] for code in used.tolist())[codes]
 
 
 def pair(high: NDArray[Any], low: NDArray[Any]) -> Ints:

@@ -52,14 +52,14 @@ def take_response(reading: Reading, thread: Thread, record: Record) -> None:
     if response is None or response.identity != identity:
         close_response(reading, thread)
         call = _new_turn(reading, thread, record, name, tokens)
-        call.model = reading.scan.code(message.model)
+        call.model, call.output_is_stub = reading.scan.code(message.model), True
         response = reading.responses[thread.index] = Response(identity, call, usage, tokens)
     elif tokens[4] >= response.tokens[4]:  # the line with the most output counts
         response.usage, response.tokens = usage, tokens
     if ms > response.call.end_ms:
         response.call.end_ms = ms
     if message.stop_reason:
-        response.has_stopped = True
+        response.call.output_is_stub = False
     if message.diagnostics and message.diagnostics.cache_miss_reason:
         response.call.miss_cause = reading.scan.code(message.diagnostics.cache_miss_reason.type)
 
@@ -67,8 +67,6 @@ def take_response(reading: Reading, thread: Thread, record: Record) -> None:
 def close_response(reading: Reading, thread: Thread) -> None:
     response = reading.responses.pop(thread.index, None)
     if response is not None:
-        if not response.has_stopped:
-            response.call.output_is_stub = True
         add_call(reading.scan, response.call, response.usage, response.tokens)
 
 

@@ -21,10 +21,8 @@ _Keywords = tuple[tuple[str, Any], ...]
 
 
 def policy_for(subject: Subject, scenario: Scenario, recorded: Recorded) -> Policy:
-    own, windows = (
-        resizer(subject, scenario, recorded),
-        agent_windows(scenario, subject.subagent_types),
-    )
+    own = resizer(subject, scenario, recorded)
+    windows = agent_windows(scenario, subject.subagent_types)
     return own.policy(Sizes.of(scenario, own.model_id, windows))
 
 

@@ -14,7 +14,7 @@ from ctxsim.simulate.clients.claude.trigger import (
     window_in_force,
 )
 from ctxsim.simulate.columns import Flags, Ints, Labels
-from ctxsim.simulate.groups import at, group_max, group_min, group_sum, number_groups
+from ctxsim.simulate.groups import Numbering, at, group_max, group_min, group_sum, number_groups
 from ctxsim.simulate.models import LONG_CONTEXT_TOKENS, Model
 from ctxsim.simulate.steps.arrays import NEVER
 from ctxsim.simulate.trace import Kind
@@ -214,13 +214,13 @@ class Recorded(policy.Recording):
         work, table = self.work, self.work.trace.conversations
         is_nested = (work.parent >= 0) & ~table.is_main[work.parent]
         line_of: dict[int, tuple[str, ...]] = {}
-        number_of: dict[tuple[str, ...], int] = {(): 0}
-        numbers = np.zeros(work.count, np.int64)
+        lines = Numbering[tuple[str, ...]]()
+        numbers = np.full(work.count, lines.number(()), np.int64)
         for nested in work.order[is_nested[work.order]]:  # parents come first
             parent = work.parent[nested]
             line_of[nested] = (*line_of.get(parent, ()), table.agent_type.at(parent))
-            numbers[nested] = number_of.setdefault(line_of[nested], len(number_of))
-        return numbers, list(number_of)
+            numbers[nested] = lines.number(line_of[nested])
+        return numbers, lines.values
 
     @cached_property
     def subjects(self) -> policy.Subjects[Subject]:
